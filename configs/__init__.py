@@ -1,0 +1,1 @@
+"""One file per experiment. `eq.get_config(NAME)` loads one."""

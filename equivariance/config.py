@@ -1,0 +1,136 @@
+"""Configs: the fields that all share, finding one, and overriding its keys."""
+
+import ast
+import runpy
+from collections.abc import Mapping
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+from ml_collections import ConfigDict
+
+from equivariance.errors import InputError, listing, nearest
+
+_TRUTH = {'true': True, 'yes': True, '1': True}
+_TRUTH |= {'false': False, 'no': False, '0': False}
+
+
+def default_config(method: str | type, **sections: Any) -> ConfigDict:
+  """The fields of every config, with a method's own `sections`, locked.
+
+  docs/training.md and docs/data.md describe each field.
+  """
+  config = ConfigDict()
+  config.method = method
+  config.seed = 0
+  config.data = {
+    'source': 'digits',
+    'fields': {'image': '', 'label': '', 'group': '', 'split': ''},
+    'val_fraction': 0.1,
+    'test_fraction': 0.2,
+    'counts': (),
+    'split_seed': 0,
+    'value_range': (),
+    'skip_damaged': False,
+    'memory_mb': 2048,
+  }
+  config.train = {
+    'steps': 1000,
+    'batch_size': 64,
+    'learning_rate': 1e-3,
+    'weight_decay': 0.0,
+    'schedule': 'cosine',
+    'warmup': 0.05,
+    'parallel': 'shard_map',
+    'log_every': 25,
+    'checkpoint_every': 500,
+    'validations': 4,
+  }
+  config.update(ConfigDict(sections))
+  return config.lock()
+
+
+def get_config(name: str | Path) -> ConfigDict:
+  """Loads a shipped config by name, or any Python file with `get_config()`."""
+  folder = resources.files('equivariance.configs')
+  shipped = {
+    file.name.removesuffix('.py'): str(file)
+    for file in folder.iterdir()
+    if not file.name.startswith('_')
+  }
+  path = Path(name).expanduser()
+  if not (path.suffix == '.py' and path.is_file()):
+    if path.parent.as_posix() not in ('.', 'configs') or path.stem not in shipped:
+      raise InputError(
+        f'There is no config {name}. Give a .py file or one of: '
+        f'{listing(sorted(shipped), most=len(shipped))}.'
+      )
+    path = Path(shipped[path.stem])
+  make = runpy.run_path(str(path)).get('get_config')
+  if make is None:
+    raise InputError(f'{path} is no config: define get_config() in it.')
+  try:
+    return make()
+  except (AttributeError, KeyError, TypeError) as error:
+    # ml_collections reports a mistyped key, with the nearest, in these types.
+    raise InputError(f'{path}: {" ".join(str(error).split())}') from error
+
+
+def override(config: ConfigDict, changes: Mapping[str, str]) -> None:
+  """Sets dotted keys from text, each read as the type of its present value."""
+  known = flatten(config.to_dict())
+  for key, text in changes.items():
+    if key not in known:
+      tails = [name for name in known if name.endswith(f'.{key}')]
+      raise InputError(
+        f'There is no config key {key}. Did you mean '
+        f'--config.{tails[0] if tails else nearest(key, known)}?'
+      )
+    try:
+      config.update_from_flattened_dict({key: _parse(text, known[key])})
+    except (KeyError, SyntaxError, TypeError, ValueError):
+      raise InputError(
+        f'--config.{key} cannot be {text!r}: give a value like {known[key]!r}.'
+      ) from None
+
+
+def flatten(tree: Mapping[str, Any], prefix: str = '') -> dict[str, Any]:
+  """Turns nested mappings into one with dotted keys."""
+  flat: dict[str, Any] = {}
+  for key, value in tree.items():
+    if isinstance(value, Mapping):
+      flat |= flatten(value, f'{prefix}{key}.')
+    else:
+      flat[prefix + key] = value
+  return flat
+
+
+def from_json(tree: Mapping[str, Any]) -> ConfigDict:
+  """A config from its stored form, in which tuples have become lists."""
+  config = ConfigDict()
+  for key, value in tree.items():
+    if isinstance(value, Mapping):
+      value = from_json(value)
+    config[key] = tuple(value) if isinstance(value, list) else value
+  return config
+
+
+def require(config: ConfigDict, key: str, holds: bool, wanted: str) -> None:
+  """Refuses the value of `key` unless `holds`."""
+  if not holds:
+    raise InputError(f'config.{key} is {config[key]!r}: it must be {wanted}.')
+
+
+def _parse(text: str, present: Any) -> Any:
+  if isinstance(present, bool):
+    return _TRUTH[text.lower()]
+  if isinstance(present, tuple):
+    items = [item.strip() for item in text.strip('()[] ').split(',')]
+    example = present[0] if present else None
+    return tuple(_parse(item.strip('\'"'), example) for item in items if item)
+  if present is None:
+    try:
+      return ast.literal_eval(text)
+    except (SyntaxError, ValueError):
+      return text
+  return type(present)(text)

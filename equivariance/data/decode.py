@@ -1,0 +1,49 @@
+"""Decodes one picture file."""
+
+import io
+
+import numpy as np
+from PIL import ExifTags, Image, ImageOps
+
+from equivariance.data.source import Size
+from equivariance.errors import InputError
+from equivariance.pictures import from_pillow
+
+SUFFIXES = (
+  *('.png', '.jpg', '.jpeg', '.jfif', '.bmp', '.gif', '.tif', '.tiff'),
+  *('.webp', '.pgm', '.ppm', '.pbm', '.pnm'),
+)
+# Named, so that a file cannot pick one of Pillow's riskier decoders.
+_FORMATS = ('JPEG', 'PNG', 'BMP', 'GIF', 'TIFF', 'WEBP', 'PPM')
+_QUARTER_TURNS = (5, 6, 7, 8)
+
+
+def is_picture(name: str) -> bool:
+  return name.lower().endswith(SUFFIXES)
+
+
+def decode(content: bytes, enough: Size | None) -> tuple[np.ndarray, Size]:
+  """The upright picture as a stack of one, and its full (height, width).
+
+  A JPEG much larger than `enough` is decoded smaller, which is far quicker.
+  """
+  try:
+    with Image.open(io.BytesIO(content), formats=_FORMATS) as image:
+      width, height = image.size
+      if enough:
+        image.draft(None, (2 * max(enough),) * 2)
+      reduced = image.size != (width, height)
+      if image.getexif().get(ExifTags.Base.Orientation) in _QUARTER_TURNS:
+        width, height = height, width
+      ImageOps.exif_transpose(image, in_place=True)
+      size = (height, width) if reduced else (image.height, image.width)
+      return from_pillow(image)[None], size
+  except InputError:
+    raise
+  except Image.DecompressionBombError:
+    limit = 2 * (Image.MAX_IMAGE_PIXELS or 0)
+    raise InputError(f'It has over {limit:,} pixels: shrink it.') from None
+  except Image.UnidentifiedImageError:
+    raise InputError('It is empty or no picture: replace it.') from None
+  except Exception as error:  # Pillow's decoders fail with many types.
+    raise InputError(f'It is damaged ({error}): replace it.') from error

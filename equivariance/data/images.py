@@ -1,0 +1,142 @@
+"""Decodes a source's pictures: once into memory, or again for each batch."""
+
+import collections
+import concurrent.futures
+import dataclasses
+import os
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+import numpy as np
+import tqdm
+
+from equivariance.data.source import Size, Source
+from equivariance.errors import InputError
+from equivariance.pictures import PictureFormat, to_float, with_channels
+
+THREADS = min(os.cpu_count() or 1, 32)
+_FILES_PER_TASK = 32
+
+
+@dataclasses.dataclass(frozen=True)
+class Streamed:
+  """Stands in for an array of prepared pictures that memory would not hold."""
+
+  source: Source
+  format: PictureFormat
+  rows: np.ndarray
+  channels: int
+  dtype: np.dtype
+
+  @property
+  def shape(self) -> tuple[int, ...]:
+    return (len(self.rows), *self.format.size, self.channels)
+
+  def __getitem__(self, rows: np.ndarray) -> np.ndarray:
+    stacks = []
+    for block in _chunks(self.rows[rows].ravel(), self.source.block):
+      try:
+        stack = _read(self.source, self.format, block)[0]
+      except InputError as error:
+        name = self.source.names[block[0]]
+        raise InputError(f'{name} changed while in use. {error}') from error
+      stacks.append(_conform(stack, self.channels, self.dtype))
+    return np.concatenate(stacks).reshape(*np.shape(rows), *self.shape[1:])
+
+
+@dataclasses.dataclass(frozen=True)
+class Decoded:
+  """The good pictures of a source, and what is wrong with the others."""
+
+  images: np.ndarray | Streamed
+  rows: np.ndarray
+  sizes: np.ndarray
+  checksum: int
+  problems: dict[int, str]
+
+
+def decode_all(
+  source: Source, form: PictureFormat, memory_bytes: int, channels: int | None
+) -> Decoded:
+  """Reads every picture once, and keeps them all if they fit.
+
+  Unless `channels` is given, pictures are grey if every one of them is.
+  """
+  count = len(source.names)
+  sizes, problems, checksum = np.zeros((count, 2), int), {}, 0
+  depth, dtype = channels or 1, np.dtype(np.uint8)
+  kept: np.ndarray | None = None
+
+  def attempt(rows: np.ndarray) -> list[tuple[np.ndarray, Any]]:
+    try:
+      return [(rows, _read(source, form, rows, check=True))]
+    except InputError as error:
+      if len(rows) == 1:
+        return [(rows, str(error))]
+      return [result for row in rows for result in attempt(row[None])]
+
+  def task(rows: np.ndarray) -> list[tuple[np.ndarray, Any]]:
+    return [r for block in _chunks(rows, source.block) for r in attempt(block)]
+
+  tasks = _chunks(np.arange(count), max(source.block, _FILES_PER_TASK))
+  with tqdm.tqdm(
+    desc='Reading', total=count, unit='picture', delay=2, disable=None
+  ) as progress:
+    for rows, result in (r for done in _in_threads(task, tasks) for r in done):
+      progress.update(len(rows))
+      if isinstance(result, str):
+        problems[int(rows[0])] = result
+        continue
+      stack, sizes[rows], check = result
+      checksum = zlib.crc32(check.to_bytes(4), checksum)
+      depth = channels or max(depth, stack.shape[3])
+      dtype = np.promote_types(dtype, stack.dtype)
+      shape = (count, *form.size, depth)
+      if np.prod(shape) * dtype.itemsize > memory_bytes:
+        kept = None
+        continue
+      kept = np.zeros(shape, dtype) if kept is None else kept
+      kept = _conform(kept, depth, dtype)
+      kept[rows] = _conform(stack, depth, dtype)
+  good = np.delete(np.arange(count), list(problems))
+  images: np.ndarray | Streamed = Streamed(source, form, good, depth, dtype)
+  if kept is not None:
+    images = kept[good] if problems else kept
+  return Decoded(images, good, sizes[good], checksum, problems)
+
+
+def _read(
+  source: Source, form: PictureFormat, rows: np.ndarray, check: bool = False
+) -> tuple[np.ndarray, Size, int]:
+  """Prepared pictures, their full size and, if asked, a checksum."""
+  stack, size = source.read(rows, None if form.ideal else form.size)
+  # Grey is often saved as colour. A few pixels settle it for most colour.
+  if stack.shape[3] == 3 and all(
+    (part[..., 1:] == part[..., :1]).all() for part in (stack[:, ::8, ::8], stack)
+  ):
+    stack = stack[..., :1]
+  checksum = zlib.crc32(np.ascontiguousarray(stack).data) if check else 0
+  return form.fit(stack), size, checksum
+
+
+def _conform(stack: np.ndarray, channels: int, dtype: np.dtype) -> np.ndarray:
+  stack = stack if stack.dtype == dtype else to_float(stack)
+  return with_channels(stack, channels)
+
+
+def _chunks(rows: np.ndarray, size: int) -> Iterator[np.ndarray]:
+  return (rows[start : start + size] for start in range(0, len(rows), size))
+
+
+def _in_threads(
+  function: Callable[[Any], Any], tasks: Iterable[Any]
+) -> Iterator[Any]:
+  """Like `Executor.map`, but holds only a few results at a time."""
+  with concurrent.futures.ThreadPoolExecutor(THREADS) as pool:
+    running: collections.deque[Any] = collections.deque()
+    for task in tasks:
+      running.append(pool.submit(function, task))
+      if len(running) > 2 * THREADS:
+        yield running.popleft().result()
+    yield from (future.result() for future in running)

@@ -1,0 +1,94 @@
+"""Tells what kind of source a path is, and opens it."""
+
+import dataclasses
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from ml_collections import ConfigDict
+
+from equivariance.data import array_files, arrays, folders, manifest
+from equivariance.data.containers import Folder, Zip, tidy
+from equivariance.data.decode import is_picture
+from equivariance.data.source import Source
+from equivariance.errors import InputError
+
+DIGITS = 'digits'
+IN_MEMORY = '(arrays in memory)'
+_TFDS = 'tfds:'
+
+
+def resolve(source: str) -> str:
+  """A spelling of `source` that means the same from any working folder."""
+  if source in (DIGITS, IN_MEMORY, '') or source.startswith(_TFDS):
+    return source
+  return os.path.abspath(os.path.expanduser(source))
+
+
+def open_source(
+  config: ConfigDict, data: Mapping[str, Any] | None = None
+) -> Source:
+  """Opens `data` or, without it, `config.source`."""
+  if data is not None:
+    return arrays.from_memory(data, config.fields.image)
+  name = resolve(config.source)
+  if name in (IN_MEMORY, ''):
+    raise InputError('No data to read: give --config.data.source=PATH.')
+  if name == DIGITS:
+    return _from_arrays(array_files.read_digits(), 'MNIST (5,000 digits)', config)
+  if name.startswith(_TFDS):
+    from equivariance.data.tfds import from_tfds
+
+    return from_tfds(name.removeprefix(_TFDS), config.fields.image)
+  path = Path(name)
+  if not path.exists():
+    raise InputError(f'{path} does not exist: check the path.')
+  return _open_folder(path, config) if path.is_dir() else _open_file(path, config)
+
+
+def _open_file(path: Path, config: ConfigDict) -> Source:
+  suffix, beside = path.suffix.lower(), Folder(path.parent)
+  if suffix == '.zip':
+    return folders.from_container(Zip(path), config.fields.image)
+  if suffix in array_files.SUFFIXES:
+    return _from_arrays(array_files.read_arrays(path), str(path), config)
+  if suffix in (*manifest.SUFFIXES, '.txt'):
+    return folders.from_manifest(beside, path.name, config.fields.image)
+  if is_picture(path.name):
+    return folders.from_files(beside, [tidy(path.name)], {}, str(path))
+  if array_files.is_idx(path.name):
+    pair = {path.name.replace('images', 'labels').replace('idx3', 'idx1')}
+    pair.add(path.name.replace('labels', 'images').replace('idx1', 'idx3'))
+    paths = [path.with_name(name) for name in sorted(pair) if beside.has(name)]
+    return _from_arrays(array_files.read_idx_files(paths), str(path), config)
+  raise InputError(
+    f'{path} is no kind of source that can be read. Give a folder or zip of '
+    'pictures, a .csv or .tsv manifest, an .npz, HDF5 or idx file, or tfds:NAME.'
+  )
+
+
+def _open_folder(path: Path, config: ConfigDict) -> Source:
+  """A folder's pictures, or the one data file in it where that holds more."""
+  folder = Folder(path)
+  top = [name for name in folder.names if '/' not in name]
+  if idx := [path / name for name in top if array_files.is_idx(name)]:
+    return _from_arrays(array_files.read_idx_files(idx), str(path), config)
+  loose = sum(map(is_picture, folder.names))
+  kinds = array_files.SUFFIXES + (() if loose else ('.zip',))
+  packed = [name for name in top if name.lower().endswith(kinds)]
+  if len(packed) == 1:
+    try:
+      source = _open_file(path / packed[0], config)
+    except InputError:
+      if not loose:
+        raise
+    else:
+      if len(source.names) > loose:
+        rest = [(n, f'not in {packed[0]}') for n in folder.names if n != packed[0]]
+        return dataclasses.replace(source, left_out=[*source.left_out, *rest])
+  return folders.from_container(folder, config.fields.image)
+
+
+def _from_arrays(found: dict[str, Any], name: str, config: ConfigDict) -> Source:
+  return arrays.from_arrays(found, name, config.fields.image, config.value_range)

@@ -1,0 +1,36 @@
+"""What every reader returns: pictures on demand, and columns about them."""
+
+import dataclasses
+from collections.abc import Callable, Mapping, Sequence
+
+import numpy as np
+
+Size = tuple[int, int]
+# Given rows, and a size below which more detail is of no use, returns their
+# pictures (N, h, w, C) and their full size. Bad ones raise an InputError.
+Reader = Callable[[np.ndarray, Size | None], tuple[np.ndarray, Size]]
+
+
+@dataclasses.dataclass(frozen=True)
+class Source:
+  """A source that is opened and not yet decoded.
+
+  Attributes:
+    name: what messages call it.
+    names: what messages and outputs call each picture.
+    read: see `Reader`.
+    columns: arrays with one entry per picture.
+    block: how many rows `read` takes at once. Files come one by one.
+    left_out: the name of each file that is not used, and why.
+    value_names: the text for each value of a column of whole numbers.
+  """
+
+  name: str
+  names: Sequence[str]
+  read: Reader
+  columns: Mapping[str, np.ndarray]
+  block: int = 1
+  left_out: Sequence[tuple[str, str]] = ()
+  value_names: Mapping[str, Sequence[str]] = dataclasses.field(
+    default_factory=dict
+  )

@@ -1,0 +1,108 @@
+"""Assigns each picture to training, validation or test."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from ml_collections import ConfigDict
+
+from equivariance.errors import InputError, listing
+
+SPLITS = ('train', 'val', 'test')
+UNUSED = 'unused'
+SPELLINGS = {
+  **dict.fromkeys(('train', 'training'), 'train'),
+  **dict.fromkeys(('val', 'valid', 'validation', 'dev'), 'val'),
+  **dict.fromkeys(('test', 'testing'), 'test'),
+}
+
+
+def declared(
+  cells: np.ndarray, groups: np.ndarray | None, names: Sequence[str]
+) -> np.ndarray:
+  """Reads the source's own split, and checks that it divides no group."""
+  split = np.array([SPELLINGS.get(cell.lower(), '') for cell in cells], object)
+  if len(unknown := np.flatnonzero(split == '')):
+    raise InputError(
+      f'{listing(names[row] for row in unknown[:3])}: the split is '
+      f'{cells[unknown[0]]!r}, not train, val or test. Correct it, or have a '
+      'split drawn with --config.data.fields.split=none.'
+    )
+  sides: dict[str, str] = {}
+  for group, side in zip(() if groups is None else groups, split, strict=False):
+    if group and sides.setdefault(group, side) != side:
+      raise InputError(
+        f'The group {group!r} is in both {sides[group]} and {side}, which '
+        'would leak. Move it, draw a split with --config.data.fields.split='
+        'none, or allow it with --config.data.fields.group=none.'
+      )
+  return split
+
+
+def complete(
+  split: np.ndarray | None,
+  labels: np.ndarray,
+  groups: np.ndarray | None,
+  config: ConfigDict,
+) -> tuple[np.ndarray, str]:
+  """Draws the splits that the source lacks, and says in words what it did."""
+  count = len(labels)
+  random = np.random.default_rng([config.split_seed, 0])
+  units = np.arange(count)
+  if groups is not None:  # A picture with no group is a group of its own.
+    named = np.unique(groups, return_inverse=True)[1]
+    units = np.where(groups == '', count + units, named)
+
+  def draw(rows: np.ndarray, **shares: float) -> np.ndarray:
+    return _draw(random, labels[rows], units[rows], shares)
+
+  everything = np.arange(count)
+  drawn = f'drawn with seed {config.split_seed}'
+  if config.counts:
+    total = max(count, sum(config.counts))
+    train, val, test = np.divide(config.counts, total)
+    shares = {'train': train, 'val': val, UNUSED: 1 - train - val - test}
+    return draw(everything, **shares, test=test), f'pooled, then {drawn}'
+  val, test = config.val_fraction, config.test_fraction
+  if split is None or len(set(split)) == 1:
+    return draw(everything, train=1 - val - test, val=val, test=test), drawn
+  split, notes = split.copy(), ["the source's own"]
+  if 'test' not in split:
+    split[split == 'val'] = 'test'
+    notes.append('its validation split is the test split')
+  if 'val' not in split and 'train' in split and val:
+    rows = np.flatnonzero(split == 'train')
+    split[rows] = draw(rows, train=1 - val, val=val)
+    notes.append(f'validation {drawn} from training')
+  return split, '; '.join(notes)
+
+
+def _draw(
+  random: np.random.Generator,
+  labels: np.ndarray,
+  units: np.ndarray,
+  shares: dict[str, float],
+) -> np.ndarray:
+  """Deals whole units out by `shares`, evenly within each class.
+
+  The first share gets a unit of every class before any other gets one.
+  """
+  _, first, unit_of = np.unique(units, return_index=True, return_inverse=True)
+  _, classes, sizes = np.unique(
+    labels[first], return_inverse=True, return_counts=True
+  )
+  count = len(first)
+  by_class = np.lexsort((random.random(count), classes))
+  rank = np.empty(count)
+  rank[by_class] = np.arange(count) - np.repeat(sizes.cumsum() - sizes, sizes)
+  place = np.where(rank == 0, 0, (rank + 0.5) / sizes[classes])
+  order = np.lexsort((random.random(count), place))
+
+  names, taken, room = list(shares), {}, count - len(sizes)
+  for name in reversed(names[1:]):
+    least = shares[name] > 0 and name != UNUSED
+    taken[name] = min(max(round(shares[name] * count), least), room)
+    room -= taken[name]
+  taken[names[0]] = len(sizes) + room
+  sides = np.empty(count, object)
+  sides[order] = np.repeat(names, [taken[name] for name in names])
+  return sides[unit_of]

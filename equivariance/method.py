@@ -1,0 +1,143 @@
+"""The contract between a method and the trainer."""
+
+import abc
+import dataclasses
+import importlib
+import pkgutil
+import runpy
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import jax
+import optax
+from ml_collections import ConfigDict
+
+from equivariance import optimizers
+from equivariance.errors import InputError, listing
+from equivariance.figures import Figure
+from equivariance.pictures import PictureFormat
+
+if TYPE_CHECKING:
+  from equivariance.data import Dataset, Examples
+
+BUILT_IN = {'scale': 'ScaleMethod'}
+
+Variables = dict[str, Any]
+
+
+@dataclasses.dataclass(frozen=True)
+class Batch:
+  """One device's share of a step's examples.
+
+  Attributes:
+    fields: the fields of `Examples`, each with a leading batch axis.
+    keys: one random key per example, from the seed, the step and its place in
+      the global batch. Draw all randomness from these, and a run is the same
+      on any number of devices and after a resume.
+    progress: the share of the training that is done, from 0 to 1.
+    levels: where `Examples.levels` is given, a static bound on the level of
+      each example here, never increasing along the batch.
+    axis: the name of the device axis, for statistics over the global batch.
+  """
+
+  fields: Mapping[str, jax.Array]
+  keys: jax.Array
+  progress: jax.Array
+  levels: tuple[int, ...]
+  axis: str
+
+  def __getitem__(self, name: str) -> jax.Array:
+    return self.fields[name]
+
+
+@dataclasses.dataclass(frozen=True)
+class Losses:
+  """What one batch yields. Scalars are means over the device's examples.
+
+  Attributes:
+    losses: one loss per optimiser, named as its part of the parameters.
+    metrics: further scalars to log.
+    state: new values of untrained collections, such as batch statistics.
+  """
+
+  losses: Mapping[str, jax.Array]
+  metrics: Mapping[str, jax.Array] = dataclasses.field(default_factory=dict)
+  state: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+
+
+class Method(abc.ABC):
+  """A way to learn a representation. The trainer knows nothing else of it.
+
+  Attributes:
+    config: the run's config.
+    facts: what `describe` learned from the data. They are saved with the
+      model, so that a method can be rebuilt without the data.
+  """
+
+  def __init__(self, config: ConfigDict, facts: Mapping[str, Any]):
+    self.config = config
+    self.facts = facts
+
+  @classmethod
+  @abc.abstractmethod
+  def picture_format(cls, config: ConfigDict) -> PictureFormat:
+    """Checks the config, and says how pictures are to be prepared."""
+
+  @classmethod
+  def describe(cls, config: ConfigDict, dataset: 'Dataset') -> dict[str, Any]:
+    """Checks the data, and returns the facts that shape the model, as JSON."""
+    return {'channels': dataset.channels}
+
+  @abc.abstractmethod
+  def examples(self, dataset: 'Dataset') -> 'Examples':
+    """The training examples: their fields, and how they form a batch."""
+
+  @abc.abstractmethod
+  def init(self, key: jax.Array) -> Variables:
+    """Fresh variables: `{'params': {optimiser: ...}}` and untrained state."""
+
+  def optimizer(self, name: str) -> optax.GradientTransformation:
+    """The optimiser of `variables['params'][name]`."""
+    return optimizers.adamw(self.config.train)
+
+  @abc.abstractmethod
+  def losses(self, variables: Variables, batch: Batch) -> Losses:
+    """A pure function of one device's batch."""
+
+  @abc.abstractmethod
+  def model(self, variables: Variables) -> Any:
+    """The object that `eq.load` returns, and that the next three receive."""
+
+  @abc.abstractmethod
+  def evaluate(
+    self, model: Any, dataset: 'Dataset', split: str
+  ) -> dict[str, float]:
+    """Named figures on the 'val' or 'test' split."""
+
+  def figures(self, model: Any, dataset: 'Dataset') -> Sequence[Figure]:
+    """What the report shows of the test split."""
+    return ()
+
+  def apply(self, model: Any, dataset: 'Dataset', output: Path) -> None:
+    """Writes the files of `equivariance apply` for every picture."""
+    raise InputError(f'{type(self).__name__} does not define apply().')
+
+
+def find_method(name: str | type[Method]) -> type[Method]:
+  """Resolves a built-in's name, `FILE.py:Class` or `module:Class`."""
+  if not isinstance(name, str):
+    return name
+  if name in BUILT_IN:
+    module = importlib.import_module(f'equivariance.{name}.method')
+    return getattr(module, BUILT_IN[name])
+  place, _, attribute = name.rpartition(':')
+  try:
+    if place.endswith('.py'):
+      return runpy.run_path(place)[attribute]
+    return pkgutil.resolve_name(f'{place}:{attribute}')
+  except (AttributeError, ImportError, KeyError, OSError, ValueError) as error:
+    raise InputError(
+      f'Cannot load the method {name!r} ({error}). Give FILE.py:Class, '
+      f'module:Class or one of: {listing(BUILT_IN)}.'
+    ) from error

@@ -1,0 +1,109 @@
+"""What was understood of a data set, as tables."""
+
+import collections
+import dataclasses
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from equivariance.data import Dataset, columns
+from equivariance.data.images import Streamed
+from equivariance.data.splits import SPLITS, UNUSED
+from equivariance.errors import listing
+
+_ROWS_IN_TEXT, _ROWS_IN_PAGE = 20, 2000
+
+
+@dataclasses.dataclass(frozen=True)
+class Table:
+  title: str
+  header: Sequence[str]
+  rows: Sequence[Sequence[Any]]
+
+  def first(self, most: int = _ROWS_IN_PAGE) -> list[Sequence[Any]]:
+    rest = len(self.rows) - most
+    return [*self.rows[:most], *([[f'and {rest:,} more']] if rest > 0 else [])]
+
+
+def headline(dataset: Dataset) -> str:
+  counts = [f'{len(dataset.rows(split)):,} {split}' for split in SPLITS]
+  if dataset.damaged:
+    counts.append(f'{len(dataset.damaged):,} damaged and skipped')
+  if dataset.left_out:
+    counts.append(f'{len(dataset.left_out):,} other files left out')
+  return f'{dataset.name}: {", ".join(counts)}.'
+
+
+def labels_of(dataset: Dataset) -> np.ndarray:
+  """Each picture's label, or an empty string."""
+  if 'label' not in dataset.roles:
+    return np.full(len(dataset), '', object)
+  return columns.as_text(dataset.columns[dataset.roles['label']], 'label')
+
+
+def tables(dataset: Dataset) -> list[Table]:
+  """The tables that have any rows."""
+  found = [
+    Table('Pictures', (), _pictures(dataset)),
+    Table('Columns', ('column', 'role', 'distinct', 'values'), _columns(dataset)),
+    _classes(dataset),
+    Table('Damaged and skipped', ('file', 'why'), dataset.damaged),
+    Table('Left out', ('file', 'why'), dataset.left_out),
+  ]
+  return [table for table in found if table.rows]
+
+
+def as_text(dataset: Dataset) -> str:
+  blocks = [headline(dataset)]
+  for table in tables(dataset):
+    rows = [table.header, *table.first(_ROWS_IN_TEXT)]
+    rows = [[_printable(cell) for cell in row] for row in rows if row]
+    widths = [
+      max(len(row[index]) for row in rows if len(row) > index)
+      for index in range(len(rows[0]))
+    ]
+    lines = ['  ' + '  '.join(map(str.ljust, row, widths)) for row in rows]
+    blocks.append('\n'.join([table.title, *map(str.rstrip, lines)]))
+  return '\n\n'.join(blocks)
+
+
+def _pictures(dataset: Dataset) -> list[tuple[str, str]]:
+  sizes, counts = np.unique(dataset.sizes, axis=0, return_counts=True)
+  common = [f'{w}x{h} ({n:,})' for n, (h, w) in zip(counts, sizes, strict=True)]
+  _, height, width, channels = dataset.images.shape
+  held = 'streamed' if isinstance(dataset.images, Streamed) else 'held in memory'
+  colour = 'grey' if channels == 1 else 'colour'
+  return [
+    ('sizes', listing((common[i] for i in np.argsort(-counts, kind='stable')), 5)),
+    ('prepared', f'{width}x{height}, {colour}, {held}'),
+    ('split', dataset.split_origin),
+  ]
+
+
+def _columns(dataset: Dataset) -> list[tuple[Any, ...]]:
+  rows = []
+  for name, values in dataset.columns.items():
+    roles = ', '.join(r for r, column in dataset.roles.items() if column == name)
+    if values.ndim > 1:
+      rows.append((name, roles, '', f'arrays of shape {values.shape[1:]}'))
+      continue
+    distinct = sorted(set(columns.as_text(values, name)), key=columns.class_order)
+    rows.append((name, roles, str(len(distinct)), listing(distinct, 4)))
+  return rows
+
+
+def _classes(dataset: Dataset) -> Table:
+  labels = labels_of(dataset)
+  counts = collections.Counter(zip(labels, dataset.split, strict=True))
+  splits = [split for split in (*SPLITS, UNUSED) if split in dataset.split]
+  rows = [
+    (label or '(no label)', *(counts[label, split] for split in splits))
+    for label in sorted(set(labels), key=columns.class_order)
+  ]
+  return Table('Counts', ('class', *splits), rows)
+
+
+def _printable(cell: Any) -> str:
+  """A name cannot send control codes to the terminal."""
+  return ''.join(c if c.isprintable() else ascii(c)[1:-1] for c in str(cell))

@@ -1,0 +1,1 @@
+"""The one loop, the device step, checkpoints and metric writers."""

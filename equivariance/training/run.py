@@ -1,0 +1,122 @@
+"""A whole run: data, training, the saved model, its figures and its report."""
+
+import copy
+import os
+import sys
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from ml_collections import ConfigDict
+
+from equivariance import data as data_layer
+from equivariance import files, optimizers
+from equivariance.config import require
+from equivariance.data import opening
+from equivariance.errors import InputError
+from equivariance.method import Method, find_method
+from equivariance.report import pages, summary
+from equivariance.training import loop, runtime, saved_model
+from equivariance.training import workdir as run_folder
+from equivariance.training.metrics import read_metrics
+from equivariance.training.step import Stepper
+
+
+def train_and_evaluate(
+  config: ConfigDict,
+  workdir: str | os.PathLike[str],
+  data: Mapping[str, Any] | None = None,
+) -> dict[str, float]:
+  """Trains, or resumes the same run, and scores it on the test split.
+
+  Args:
+    config: such as `eq.get_config('quickstart')`.
+    workdir: the run's folder. One that holds a different run is refused.
+    data: arrays by name, such as `image` and `label`, in place of
+      `config.data.source`.
+
+  Returns:
+    What `results.json` holds.
+  """
+  started = time.perf_counter()
+  runtime.configure()
+  folder, config = Path(workdir).expanduser(), copy.deepcopy(config)
+  source = config.data.source if data is None else opening.IN_MEMORY
+  config.data.source = opening.resolve(source)
+  run_folder.check(folder, config)
+  dataset = load_data(config, data)
+  method = build_method(config, dataset)
+  stepper = Stepper(method, method.examples(dataset))
+  print(summary.headline(dataset), file=sys.stderr)
+
+  with run_folder.claim(folder, config, dataset):
+    if all((folder / n).exists() for n in ('model', 'results.json', 'report.html')):
+      return files.read_json(folder / 'results.json')
+    variables, timings = loop.train(method, dataset, stepper, folder, started)
+    stored = run_folder.stored_form(config)
+    saved_model.save(folder / 'model', stored, method, variables)
+    model = method.model(variables)
+    results = method.evaluate(model, dataset, 'test')
+    figures = method.figures(model, dataset)
+    examples = timings.steady_steps * config.train.batch_size
+    results |= {
+      'examples_per_second': examples / timings.steady_seconds,
+      'compile_seconds': timings.compile_seconds,
+      'wall_seconds': timings.earlier_seconds + time.perf_counter() - started,
+    }
+    files.write_json(folder / 'results.json', results)
+    page = pages.run_page(
+      stored, dataset, results, figures, read_metrics(folder), runtime.hardware()
+    )
+    files.write(folder / 'report.html', page)
+  return results
+
+
+def load_data(
+  config: ConfigDict, data: Mapping[str, Any] | None = None
+) -> data_layer.Dataset:
+  """Checks a config, and loads its data as its method wants it."""
+  _check(config)
+  form = find_method(config.method).picture_format(config)
+  return data_layer.load(config.data, form, data=data)
+
+
+def build_method(config: ConfigDict, dataset: data_layer.Dataset) -> Method:
+  """The config's method, shaped for the data."""
+  kind = find_method(config.method)
+  facts = kind.describe(config, dataset)
+  for split in ('train', 'test'):
+    if split not in dataset.split:
+      raise InputError(
+        f'{dataset.name} leaves no pictures to {split} on: it has '
+        f'{len(dataset)}, and each class or group needs one in training. Give '
+        'more, or split groups with --config.data.fields.group=none.'
+      )
+  return kind(config, facts)
+
+
+def _check(config: ConfigDict) -> None:
+  train, data = config.train, config.data
+  for key in ('steps', 'batch_size', 'log_every', 'checkpoint_every'):
+    require(config, f'train.{key}', train[key] >= 1, 'at least 1')
+  for key in ('seed', 'data.split_seed', 'data.memory_mb', 'train.validations'):
+    require(config, key, 0 <= config[key] < 2**31, 'from 0 to under 2^31')
+  for key, known in (
+    ('train.schedule', optimizers.DECAYS),
+    ('train.parallel', ('shard_map', 'pmap')),
+  ):
+    require(config, key, config[key] in known, ' or '.join(known))
+  require(config, 'train.learning_rate', train.learning_rate > 0, 'positive')
+  require(config, 'data.val_fraction', 0 <= data.val_fraction < 1, 'under 1')
+  fits = 0 < data.test_fraction < 1 - data.val_fraction
+  require(config, 'data.test_fraction', fits, 'above 0, leaving some to train')
+  counts, span = data.counts, data.value_range
+  fits = not counts or (_numbers(counts, 3) and min(counts) >= 0 < sum(counts))
+  require(config, 'data.counts', fits, 'empty, or TRAIN,VAL,TEST')
+  fits = not span or (_numbers(span, 2) and span[0] != span[1])
+  require(config, 'data.value_range', fits, 'empty, or BLACK,WHITE')
+
+
+def _numbers(values: tuple[Any, ...], count: int) -> bool:
+  return len(values) == count and all(isinstance(v, int | float) for v in values)

@@ -1,0 +1,40 @@
+"""Settings of the process that make training start and run quickly."""
+
+import ctypes
+import functools
+import os
+import platform
+from pathlib import Path
+
+import jax
+
+# From glibc's malloc.h.
+_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
+
+
+@functools.cache
+def configure() -> None:
+  """Turns on the compilation cache, and has glibc keep the memory it frees."""
+  if jax.config.values['jax_compilation_cache_dir'] is None:
+    home = Path(os.environ.get('XDG_CACHE_HOME') or Path.home() / '.cache')
+    jax.config.update('jax_compilation_cache_dir', str(home / 'equivariance'))
+    jax.config.update('jax_persistent_cache_min_compile_time_secs', 0.2)
+  # XLA allocates a step's temporaries anew each time. By default glibc returns
+  # a block that large to the system, and the page faults take a third of the
+  # step. Only the main arena can keep it, so this must precede JAX's threads.
+  # One arena is one lock, which many cores would fight over.
+  few_cores = (os.cpu_count() or 1) <= 16
+  if platform.libc_ver()[0] == 'glibc' and few_cores:
+    mallopt = ctypes.CDLL(None).mallopt
+    mallopt(_M_ARENA_MAX, 1)
+    mallopt(_M_MMAP_MAX, 0)
+    mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
+
+
+def hardware() -> dict[str, str]:
+  devices = jax.devices()
+  return {
+    'devices': f'{len(devices)} x {devices[0].device_kind}',
+    'host': f'{os.cpu_count()} cores, {platform.machine()} {platform.system()}',
+    'software': f'JAX {jax.__version__}, Python {platform.python_version()}',
+  }

@@ -1,0 +1,95 @@
+"""A run's folder belongs to one config, one data set and one process."""
+
+import contextlib
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import filelock
+from ml_collections import ConfigDict
+
+from equivariance import files
+from equivariance.config import flatten
+from equivariance.data import Dataset
+from equivariance.errors import InputError, listing
+
+CONFIG, DATA = 'config.json', 'data.json'
+_WRITTEN = (
+  *('checkpoints', 'model', 'metrics.jsonl', 'results.json', 'report.html'),
+  *('split.csv', DATA),
+)
+# These change how a run is carried out, and not what it computes. A source may
+# move, since the data itself is compared.
+_FREE = (
+  *('data.source', 'data.memory_mb', 'train.parallel', 'train.log_every'),
+  *('train.checkpoint_every', 'train.validations'),
+)
+
+
+def stored_form(config: ConfigDict) -> dict[str, Any]:
+  """The config as JSON holds it. A method's class becomes its name."""
+  tree = config.to_dict()
+  if not isinstance(config.method, str):
+    tree['method'] = f'{config.method.__module__}:{config.method.__qualname__}'
+  return json.loads(json.dumps(tree))
+
+
+def check(workdir: Path, config: ConfigDict) -> None:
+  """Refuses a folder that holds another run, or files that a run would replace."""
+  if workdir.is_file():
+    raise InputError(f'{workdir} is a file: give a folder as --workdir.')
+  if not (workdir / CONFIG).exists():
+    if taken := [name for name in _WRITTEN if (workdir / name).exists()]:
+      raise InputError(
+        f'{workdir} is no run, but holds {listing(taken)}, which a run would '
+        'replace. Choose another --workdir.'
+      )
+    return
+  stored = files.read_json(workdir / CONFIG)
+  old = flatten(stored if isinstance(stored, dict) else {})
+  new = flatten(stored_form(config))
+  changes = [
+    f'{key} was {old.get(key)!r} and is now {new.get(key)!r}'
+    for key in sorted(old.keys() | new.keys())
+    if key not in _FREE and old.get(key) != new.get(key)
+  ]
+  if changes:
+    raise InputError(
+      f'{workdir} holds a different run: {listing(changes, 5)}. Choose another '
+      '--workdir, or restore those values to resume.'
+    )
+
+
+def changed_data(workdir: Path, dataset: Dataset) -> list[str]:
+  """The ways in which `dataset` differs from the one that the run began on."""
+  old, new = files.read_json(workdir / DATA), dataset.fingerprint()
+  return [key for key in old | new if old.get(key) != new.get(key)]
+
+
+@contextlib.contextmanager
+def claim(workdir: Path, config: ConfigDict, dataset: Dataset) -> Iterator[None]:
+  """Holds the folder for this run, and records what the run is."""
+  workdir.mkdir(parents=True, exist_ok=True)
+  # The system releases the lock with its process, so a dead run cannot block.
+  lock = filelock.FileLock(workdir / '.lock', blocking=False)
+  try:
+    lock.acquire()
+  except filelock.Timeout:
+    raise InputError(
+      f'Another run is using {workdir}: wait, or choose another --workdir.'
+    ) from None
+  try:
+    check(workdir, config)
+    if (workdir / DATA).exists() and (changes := changed_data(workdir, dataset)):
+      raise InputError(
+        f'{workdir} holds a run on other data: {dataset.name} differs in '
+        f'{listing(changes)}. Choose another --workdir, or restore the data.'
+      )
+    files.write_json(workdir / CONFIG, stored_form(config))
+    files.write_json(workdir / DATA, dataset.fingerprint())
+    rows = zip(dataset.names, dataset.split, strict=True)
+    files.write_csv(workdir / 'split.csv', ('file', 'split'), rows)
+    yield
+  finally:
+    lock.release()

@@ -1,0 +1,13 @@
+"""Transformations of images (N, H, W, C): pure, batched and on the device."""
+
+from equivariance.transforms.resample import downsample, low_pass, resample
+from equivariance.transforms.warp import affine, random_warp, sample
+
+__all__ = [
+  'affine',
+  'downsample',
+  'low_pass',
+  'random_warp',
+  'resample',
+  'sample',
+]
