@@ -40,7 +40,14 @@ setup(
     'tqdm>=4.66',
   ],
   extras_require={
-    'dev': ['build', 'mypy', 'pytest', 'pytest-xdist', 'ruff', 'scikit-image'],
+    'dev': [
+      'build',
+      'mypy',
+      'pytest',
+      'pytest-xdist',
+      'ruff',
+      'setuptools>=69',
+    ],
     'tensorflow': ['tensorflow-cpu'],
     'torch': ['torch', 'torchvision'],
   },

@@ -8,9 +8,6 @@ from equivariance.scale.method import defaults
 def get_config() -> ConfigDict:
   config = defaults()
   config.data.val_fraction = 0.05
-  config.train.steps = 2500
-  config.train.batch_size = 64
-  config.train.learning_rate = 1e-2
-  config.train.weight_decay = 0.03
+  config.train.steps = 1000
   config.train.validations = 2
   return config

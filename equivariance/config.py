@@ -60,7 +60,9 @@ def get_config(name: str | Path) -> ConfigDict:
   }
   path = Path(name).expanduser()
   if not (path.suffix == '.py' and path.is_file()):
-    if path.parent.as_posix() not in ('.', 'configs') or path.stem not in shipped:
+    if (
+      path.parent.as_posix() not in ('.', 'configs') or path.stem not in shipped
+    ):
       raise InputError(
         f'There is no config {name}. Give a .py file or one of: '
         f'{listing(sorted(shipped), most=len(shipped))}.'

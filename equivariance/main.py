@@ -28,7 +28,9 @@ flags.DEFINE_string('config', None, "A shipped config's name, or a .py file.")
 flags.DEFINE_string('workdir', None, "The run's folder.")
 flags.DEFINE_string('input', None, 'A picture, or any source of pictures.')
 flags.DEFINE_string('output', None, 'The folder to write to.')
-flags.DEFINE_string('method', None, 'FILE.py:Class, for a run of your own method.')
+flags.DEFINE_string(
+  'method', None, 'FILE.py:Class, for a run of your own method.'
+)
 
 Changes = Mapping[str, str]
 
@@ -51,7 +53,9 @@ def evaluate(changes: Changes) -> None:
 def apply(changes: Changes) -> None:
   from equivariance.training import use
 
-  workdir, output = (Path(p).expanduser() for p in (FLAGS.workdir, FLAGS.output))
+  workdir, output = (
+    Path(p).expanduser() for p in (FLAGS.workdir, FLAGS.output)
+  )
   count = use.apply(workdir, FLAGS.input, output, changes, FLAGS.method)
   print(f'Pictures done: {count:,}. The results are in {output}.')
 

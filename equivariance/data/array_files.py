@@ -31,7 +31,9 @@ def is_idx(name: str) -> bool:
 def read_arrays(path: Path) -> dict[str, Any]:
   """An .npz file's arrays in memory, or an HDF5 file's on disk."""
   with _damage_named(path):
-    return _read_npz(path) if path.suffix.lower() == '.npz' else _open_hdf5(path)
+    return (
+      _read_npz(path) if path.suffix.lower() == '.npz' else _open_hdf5(path)
+    )
 
 
 def read_idx_files(paths: Sequence[Path]) -> dict[str, np.ndarray]:

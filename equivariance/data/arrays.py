@@ -135,7 +135,10 @@ def _table(
   arrays: Mapping[str, Any], count: int, name: str
 ) -> tuple[dict[str, np.ndarray], dict[str, list[str]]]:
   """The arrays with a row per picture, and the names of their values."""
-  labels = {*sum(columns.OBVIOUS['label'], ()), *sum(columns.OBVIOUS['group'], ())}
+  labels = {
+    *sum(columns.OBVIOUS['label'], ()),
+    *sum(columns.OBVIOUS['group'], ()),
+  }
   table, value_names = {}, {}
   for key, array in arrays.items():
     owner = key.removesuffix('_names')

@@ -32,7 +32,9 @@ class Examples:
   rows: np.ndarray
   fields: Mapping[str, np.ndarray | Streamed]
   levels: np.ndarray | None = None
-  companions: Callable[[np.ndarray, np.random.Generator], np.ndarray] | None = None
+  companions: Callable[[np.ndarray, np.random.Generator], np.ndarray] | None = (
+    None
+  )
 
   @property
   def streamed(self) -> bool:
@@ -55,7 +57,9 @@ class Sampler:
     count = len(examples.rows)
     self._steps_per_epoch = -(-count // batch_size)
     given = examples.levels
-    self._levels = np.zeros(count, int) if given is None else given[examples.rows]
+    self._levels = (
+      np.zeros(count, int) if given is None else given[examples.rows]
+    )
     firsts = np.arange(batch_size) * count // batch_size
     self.levels = tuple(np.sort(self._levels)[::-1][firsts].tolist())
     self._epoch = functools.lru_cache(maxsize=2)(self._deal)
@@ -94,7 +98,9 @@ def batches(
     rows = sampler.rows(step)[places]
     return {name: field[rows] for name, field in examples.fields.items()}
 
-  ahead = grain.ReadOptions(num_threads=THREADS, prefetch_buffer_size=2 * THREADS)
+  ahead = grain.ReadOptions(
+    num_threads=THREADS, prefetch_buffer_size=2 * THREADS
+  )
   stream = grain.MapDataset.range(steps.start, steps.stop).map(read)
   iterator = iter(stream.to_iter_dataset(ahead))
   try:

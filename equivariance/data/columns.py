@@ -62,7 +62,9 @@ def find_roles(
 ) -> dict[str, str]:
   """Maps each role but the image to its column. A chosen column is taken."""
   roles: dict[str, str] = {}
-  for role in sorted(fields.keys() - {'image'}, key=lambda r: (not fields[r], r)):
+  for role in sorted(
+    fields.keys() - {'image'}, key=lambda r: (not fields[r], r)
+  ):
     free = [n for n in names if fields[role] or n not in roles.values()]
     if column := find(role, fields[role], free, source):
       roles[role] = column

@@ -21,7 +21,10 @@ def from_container(container: Container, file_column: str) -> Source:
   top = posixpath.dirname(posixpath.commonprefix(container.names))
   tables = {}
   for name in container.names:
-    if name.lower().endswith(manifest.SUFFIXES) and posixpath.dirname(name) == top:
+    if (
+      name.lower().endswith(manifest.SUFFIXES)
+      and posixpath.dirname(name) == top
+    ):
       try:
         tables[name] = _table(container, name, file_column)
       except manifest.NotAManifestError:

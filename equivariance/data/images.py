@@ -113,7 +113,8 @@ def _read(
   stack, size = source.read(rows, None if form.ideal else form.size)
   # Grey is often saved as colour. A few pixels settle it for most colour.
   if stack.shape[3] == 3 and all(
-    (part[..., 1:] == part[..., :1]).all() for part in (stack[:, ::8, ::8], stack)
+    (part[..., 1:] == part[..., :1]).all()
+    for part in (stack[:, ::8, ::8], stack)
   ):
     stack = stack[..., :1]
   checksum = zlib.crc32(np.ascontiguousarray(stack).data) if check else 0

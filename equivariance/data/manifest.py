@@ -36,7 +36,9 @@ def read_manifest(
   (start, header), separator = max(found, key=lambda pair: len(pair[0][1]))
   if not header:
     _refuse_headless(text, name)
-  if twice := [n for n, c in collections.Counter(header).items() if n and c > 1]:
+  if twice := [
+    n for n, c in collections.Counter(header).items() if n and c > 1
+  ]:
     raise InputError(f'{name} has two columns {twice[0]!r}: rename one.')
 
   rows = []
@@ -86,7 +88,9 @@ def _rows(text: str, separator: str, strict: bool = False) -> Iterator[Row]:
 
 def _header(text: str, separator: str, file_column: str) -> Row:
   """The row that names the file column, or else the last before a picture."""
-  titles = {columns.plain(file_column), *sum(columns.OBVIOUS['image'], ())} - {''}
+  titles = {columns.plain(file_column), *sum(columns.OBVIOUS['image'], ())} - {
+    ''
+  }
   named = last = (0, list[str]())
   try:
     for row in itertools.islice(_rows(text, separator), _HEADER_WITHIN_ROWS):

@@ -36,7 +36,9 @@ def open_source(
   if name in (IN_MEMORY, ''):
     raise InputError('No data to read: give --config.data.source=PATH.')
   if name == DIGITS:
-    return _from_arrays(array_files.read_digits(), 'MNIST (5,000 digits)', config)
+    return _from_arrays(
+      array_files.read_digits(), 'MNIST (5,000 digits)', config
+    )
   if name.startswith(_TFDS):
     from equivariance.data.tfds import from_tfds
 
@@ -44,7 +46,9 @@ def open_source(
   path = Path(name)
   if not path.exists():
     raise InputError(f'{path} does not exist: check the path.')
-  return _open_folder(path, config) if path.is_dir() else _open_file(path, config)
+  return (
+    _open_folder(path, config) if path.is_dir() else _open_file(path, config)
+  )
 
 
 def _open_file(path: Path, config: ConfigDict) -> Source:
@@ -85,10 +89,16 @@ def _open_folder(path: Path, config: ConfigDict) -> Source:
         raise
     else:
       if len(source.names) > loose:
-        rest = [(n, f'not in {packed[0]}') for n in folder.names if n != packed[0]]
+        rest = [
+          (n, f'not in {packed[0]}') for n in folder.names if n != packed[0]
+        ]
         return dataclasses.replace(source, left_out=[*source.left_out, *rest])
   return folders.from_container(folder, config.fields.image)
 
 
-def _from_arrays(found: dict[str, Any], name: str, config: ConfigDict) -> Source:
-  return arrays.from_arrays(found, name, config.fields.image, config.value_range)
+def _from_arrays(
+  found: dict[str, Any], name: str, config: ConfigDict
+) -> Source:
+  return arrays.from_arrays(
+    found, name, config.fields.image, config.value_range
+  )

@@ -46,7 +46,9 @@ def tables(dataset: Dataset) -> list[Table]:
   """The tables that have any rows."""
   found = [
     Table('Pictures', (), _pictures(dataset)),
-    Table('Columns', ('column', 'role', 'distinct', 'values'), _columns(dataset)),
+    Table(
+      'Columns', ('column', 'role', 'distinct', 'values'), _columns(dataset)
+    ),
     _classes(dataset),
     Table('Damaged and skipped', ('file', 'why'), dataset.damaged),
     Table('Left out', ('file', 'why'), dataset.left_out),
@@ -72,10 +74,15 @@ def _pictures(dataset: Dataset) -> list[tuple[str, str]]:
   sizes, counts = np.unique(dataset.sizes, axis=0, return_counts=True)
   common = [f'{w}x{h} ({n:,})' for n, (h, w) in zip(counts, sizes, strict=True)]
   _, height, width, channels = dataset.images.shape
-  held = 'streamed' if isinstance(dataset.images, Streamed) else 'held in memory'
+  held = (
+    'streamed' if isinstance(dataset.images, Streamed) else 'held in memory'
+  )
   colour = 'grey' if channels == 1 else 'colour'
   return [
-    ('sizes', listing((common[i] for i in np.argsort(-counts, kind='stable')), 5)),
+    (
+      'sizes',
+      listing((common[i] for i in np.argsort(-counts, kind='stable')), 5),
+    ),
     ('prepared', f'{width}x{height}, {colour}, {held}'),
     ('split', dataset.split_origin),
   ]
@@ -84,11 +91,15 @@ def _pictures(dataset: Dataset) -> list[tuple[str, str]]:
 def _columns(dataset: Dataset) -> list[tuple[Any, ...]]:
   rows = []
   for name, values in dataset.columns.items():
-    roles = ', '.join(r for r, column in dataset.roles.items() if column == name)
+    roles = ', '.join(
+      r for r, column in dataset.roles.items() if column == name
+    )
     if values.ndim > 1:
       rows.append((name, roles, '', f'arrays of shape {values.shape[1:]}'))
       continue
-    distinct = sorted(set(columns.as_text(values, name)), key=columns.class_order)
+    distinct = sorted(
+      set(columns.as_text(values, name)), key=columns.class_order
+    )
     rows.append((name, roles, str(len(distinct)), listing(distinct, 4)))
   return rows
 

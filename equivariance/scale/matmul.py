@@ -14,7 +14,9 @@ import jax.numpy as jnp
 import numpy as np
 
 _plain = functools.partial(jnp.matmul, precision='highest')
-_flipped = functools.partial(jnp.einsum, '...km,...kn->...mn', precision='highest')
+_flipped = functools.partial(
+  jnp.einsum, '...km,...kn->...mn', precision='highest'
+)
 
 
 @jax.custom_jvp

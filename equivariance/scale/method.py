@@ -29,12 +29,13 @@ def defaults() -> ConfigDict:
   """Every field of a scale config. docs/scale.md describes them."""
   return default_config(
     'scale',
+    train={'learning_rate': 1e-2, 'weight_decay': 0.03},
     resolution={'min': 8, 'max': 28, 'assign': 'auto'},
     model={
       'base_band': 3,
       'widths': (16, 32, 32),
-      'taps': (5, 5, 5),
-      'grids': (28, 14, 14),
+      'taps': (7, 7, 7),
+      'grids': (20, 14, 14),
       'hidden': 128,
       'dropout': 0.1,
       'memory': 0.5,
@@ -46,7 +47,7 @@ def defaults() -> ConfigDict:
       'scale': 1.12,
       'shear': 0.15,
       'shift': 0.07,
-      'elastic': 0.0,
+      'elastic': 0.025,
     },
   )
 
@@ -78,12 +79,16 @@ class ScaleMethod(Method):
     for key in ('widths', 'taps', 'grids'):
       fits = len(model[key]) == len(model.widths) and min(model[key] or [0]) > 0
       require(config, f'model.{key}', fits, 'one positive number per width')
-    require(config, 'model.dropout', 0 <= model.dropout < 1, 'from 0 to under 1')
+    require(
+      config, 'model.dropout', 0 <= model.dropout < 1, 'from 0 to under 1'
+    )
     require(config, 'augment.scale', config.augment.scale > 0, 'positive')
     return pictures.PictureFormat((high, high), ideal=True, min_side=low)
 
   @classmethod
-  def describe(cls, config: ConfigDict, dataset: data.Dataset) -> dict[str, Any]:
+  def describe(
+    cls, config: ConfigDict, dataset: data.Dataset
+  ) -> dict[str, Any]:
     return {'channels': dataset.channels, 'class_names': dataset.class_names()}
 
   def examples(self, dataset: data.Dataset) -> data.Examples:
@@ -114,8 +119,12 @@ class ScaleMethod(Method):
     present = np.array(network.head_bands) <= batch['band'][:, None]
     truth = jax.nn.one_hot(batch['label'], network.classes)[:, None]
     smooth = optax.smooth_labels(truth, self.config.loss.label_smoothing)
-    errors = (optax.softmax_cross_entropy(votes, smooth) * present).sum(1).mean()
-    hinge = consistency_loss(optax.softmax_cross_entropy(logits, truth), present)
+    errors = (
+      (optax.softmax_cross_entropy(votes, smooth) * present).sum(1).mean()
+    )
+    hinge = consistency_loss(
+      optax.softmax_cross_entropy(logits, truth), present
+    )
     own = logits[jnp.arange(len(logits)), present.sum(1) - 1]
     accuracy = (own.argmax(1) == batch['label']).mean()
     return Losses(

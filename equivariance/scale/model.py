@@ -62,7 +62,9 @@ class ScaleModel:
       return [resample(*pair) for pair in zip(maps, sizes, strict=True)]
     return resample(maps, sizes[0]) if len(maps) else maps
 
-  def probabilities(self, canvases: np.ndarray, bands: np.ndarray) -> np.ndarray:
+  def probabilities(
+    self, canvases: np.ndarray, bands: np.ndarray
+  ) -> np.ndarray:
     """`predict` for prepared pictures, each read up to its band."""
     logits = self.band_logits(canvases, bands)
     own = logits[np.arange(len(logits)), self.column_of(bands)]

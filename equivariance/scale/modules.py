@@ -139,6 +139,8 @@ class Classifier(nn.Module):
 
   def _trunk(self, x: Spectrum) -> Spectrum:
     """Everything before the last nonlinearity."""
-    for conv, activation in zip(self.convs[:-1], self.activations, strict=False):
+    for conv, activation in zip(
+      self.convs[:-1], self.activations, strict=False
+    ):
       x = activation(conv(x))
     return self.convs[-1](x)

@@ -29,7 +29,8 @@ class Checkpoints:
     if latest is None:
       return None
     shapes = jax.tree.map(
-      lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=x.sharding), like
+      lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=x.sharding),
+      like,
     )
     try:
       notes: Any = self._checkpointer.metadata(latest.step).custom_metadata
@@ -43,7 +44,9 @@ class Checkpoints:
 
   def save(self, step: int, state: State, notes: dict[str, Any]) -> None:
     """Copies the state, then writes it atomically in the background."""
-    self._checkpointer.save_async(step, state, custom_metadata=notes, force=True)
+    self._checkpointer.save_async(
+      step, state, custom_metadata=notes, force=True
+    )
 
   def close(self) -> None:
     self._checkpointer.close()

@@ -23,7 +23,9 @@ def inspect(config: ConfigDict, output: Path) -> None:
   except InputError as error:
     verdict = f'This config cannot train on it as it is. {error}'
   if dataset.damaged and not config.data.skip_damaged:
-    verdict = 'Training needs the damaged pictures mended, or data.skip_damaged.'
+    verdict = (
+      'Training needs the damaged pictures mended, or data.skip_damaged.'
+    )
   files.write(output / 'inspect.html', pages.data_page(dataset, verdict))
   print(summary.as_text(dataset), verdict, sep='\n\n')
   print(f'Contact sheet: {output / "inspect.html"}')

@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import functools
 import itertools
 import sys
 import time
@@ -17,7 +16,7 @@ from equivariance.errors import InputError
 from equivariance.method import Method, Variables
 from equivariance.training.checkpoints import Checkpoints
 from equivariance.training.metrics import MetricWriter
-from equivariance.training.step import Metrics, Stepper, initial_state
+from equivariance.training.step import Metrics, Stepper
 
 # Without a terminal, each update of the bar is a line in a log file.
 _SECONDS_BETWEEN_UPDATES = {True: 0.2, False: 20}
@@ -42,8 +41,7 @@ def train(
 ) -> tuple[Variables, Timings]:
   """Trains from the newest checkpoint in `workdir`, or from the start."""
   config = method.config.train
-  make = functools.partial(initial_state, method)
-  state = jax.jit(make, out_shardings=stepper.replicated)()
+  state = stepper.initial_state()
   with contextlib.ExitStack() as stack:
     checkpoints = Checkpoints(workdir / 'checkpoints')
     stack.callback(checkpoints.close)
@@ -71,7 +69,9 @@ def train(
     )
     log = _Log(writer, stack.enter_context(bar), config.log_every)
     shares = np.arange(1, config.validations + 1) / max(config.validations, 1)
-    validations = set(np.ceil(shares * config.steps)) if 'val' in dataset.split else set()
+    validations = (
+      set(np.ceil(shares * config.steps)) if 'val' in dataset.split else set()
+    )
     clock, timed_from = time.perf_counter(), start
     for step, given in enumerate(itertools.chain([first], feed), start + 1):
       state, metrics = stepper(state, given)

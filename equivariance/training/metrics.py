@@ -24,7 +24,9 @@ class MetricWriter:
   def __init__(self, workdir: Path, step: int):
     from tensorboardX import SummaryWriter
 
-    kept = [record for record in read_metrics(workdir) if record['step'] <= step]
+    kept = [
+      record for record in read_metrics(workdir) if record['step'] <= step
+    ]
     files.write(workdir / FILE, ''.join(f'{json.dumps(r)}\n' for r in kept))
     self._lines = (workdir / FILE).open('a', buffering=1)
     self._events = SummaryWriter(str(workdir), purge_step=step + 1)

@@ -51,7 +51,9 @@ def train_and_evaluate(
   print(summary.headline(dataset), file=sys.stderr)
 
   with run_folder.claim(folder, config, dataset):
-    if all((folder / n).exists() for n in ('model', 'results.json', 'report.html')):
+    if all(
+      (folder / n).exists() for n in ('model', 'results.json', 'report.html')
+    ):
       return files.read_json(folder / 'results.json')
     variables, timings = loop.train(method, dataset, stepper, folder, started)
     stored = run_folder.stored_form(config)
@@ -67,7 +69,12 @@ def train_and_evaluate(
     }
     files.write_json(folder / 'results.json', results)
     page = pages.run_page(
-      stored, dataset, results, figures, read_metrics(folder), runtime.hardware()
+      stored,
+      dataset,
+      results,
+      figures,
+      read_metrics(folder),
+      runtime.hardware(),
     )
     files.write(folder / 'report.html', page)
   return results
@@ -119,4 +126,6 @@ def _check(config: ConfigDict) -> None:
 
 
 def _numbers(values: tuple[Any, ...], count: int) -> bool:
-  return len(values) == count and all(isinstance(v, int | float) for v in values)
+  return len(values) == count and all(
+    isinstance(v, int | float) for v in values
+  )

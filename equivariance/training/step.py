@@ -1,7 +1,7 @@
 """One training step: a pure per-device function, and its launch on devices."""
 
 import functools
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import jax
@@ -22,13 +22,17 @@ State = dict[str, Any]
 Metrics = dict[str, jax.Array]
 
 
-def initial_state(method: Method) -> State:
+def _initial_state(method: Method) -> State:
   variables = method.init(_root_key(method, 0))
   optimizers = {
     name: method.optimizer(name).init(params)
     for name, params in variables['params'].items()
   }
-  return {'step': jnp.int32(0), 'variables': variables, 'optimizers': optimizers}
+  return {
+    'step': jnp.int32(0),
+    'variables': variables,
+    'optimizers': optimizers,
+  }
 
 
 def device_step(
@@ -40,7 +44,9 @@ def device_step(
 ) -> tuple[State, Metrics]:
   """Trains on `given`: rows of `store` or, where that is empty, the fields."""
   fields = {name: field[given] for name, field in store.items()} or given
-  fields = {k: to_float(v) if v.dtype == np.uint8 else v for k, v in fields.items()}
+  fields = {
+    k: to_float(v) if v.dtype == np.uint8 else v for k, v in fields.items()
+  }
   # The global batch is dealt out in turn, so devices get like levels.
   places = jnp.arange(len(levels)) * jax.lax.axis_size(AXIS)
   places += jax.lax.axis_index(AXIS)
@@ -60,13 +66,17 @@ def device_step(
   )
   params, optimizers = {}, {}
   for name, old in variables['params'].items():
-    (grads,) = pull_back({k: jnp.full_like(v, k == name) for k, v in losses.items()})
+    (grads,) = pull_back(
+      {k: jnp.full_like(v, k == name) for k, v in losses.items()}
+    )
     updates, optimizers[name] = method.optimizer(name).update(
       jax.lax.pmean(grads[name], AXIS), state['optimizers'][name], old
     )
     params[name] = optax.apply_updates(old, updates)
 
-  named = {'loss' if len(losses) == 1 else f'loss/{k}': v for k, v in losses.items()}
+  named = {
+    'loss' if len(losses) == 1 else f'loss/{k}': v for k, v in losses.items()
+  }
   return {
     'step': state['step'] + 1,
     'variables': {**variables, **untrained, 'params': params},
@@ -83,20 +93,20 @@ class Stepper:
     wanted = f'a multiple of the {len(devices)} devices'
     require(config, 'train.batch_size', size % len(devices) == 0, wanted)
     mesh = Mesh(devices, (AXIS,))
-    self.replicated = NamedSharding(mesh, PartitionSpec())
+    self._replicated = NamedSharding(mesh, PartitionSpec())
     self._sharded = NamedSharding(mesh, PartitionSpec(AXIS))
-    self._examples = examples
+    self._method, self._examples = method, examples
     self._sampler = Sampler(examples, size, config.seed)
     local = [devices.index(device) for device in mesh.local_devices]
     self._places = np.arange(size).reshape(-1, len(devices)).T[local]
     self._store = jax.device_put(
-      {} if examples.streamed else dict(examples.fields), self.replicated
+      {} if examples.streamed else dict(examples.fields), self._replicated
     )
 
     step = functools.partial(
       device_step, method, self._sampler.levels[:: len(devices)]
     )
-    self._step: Callable[..., Any]
+    self._step: Any
     if config.train.parallel == 'pmap':
       self._step = jax.pmap(
         step, AXIS, in_axes=(None, None, 0), out_axes=None, donate_argnums=0
@@ -106,7 +116,7 @@ class Stepper:
     def squeezed(state: State, store: Any, given: Any) -> Any:
       return step(state, store, jax.tree.map(lambda x: x[0], given))
 
-    whole, split = self.replicated.spec, self._sharded.spec
+    whole, split = self._replicated.spec, self._sharded.spec
     mapped = jax.shard_map(
       squeezed,
       mesh=mesh,
@@ -118,14 +128,22 @@ class Stepper:
 
   def batches(self, steps: range) -> Iterator[Any]:
     """The input of each of `steps`, with a leading axis of devices."""
-    place = functools.partial(jax.make_array_from_process_local_data, self._sharded)
+    place = functools.partial(
+      jax.make_array_from_process_local_data, self._sharded
+    )
     for given in batches(self._examples, self._sampler, steps, self._places):
       yield jax.tree.map(place, given)
 
-  def compile(self, state: State, given: Any) -> Any:
+  def lower(self, state: State, given: Any) -> jax.stages.Lowered:
+    return self._step.lower(state, self._store, given)
+
+  def compile(self, state: State, given: Any) -> None:
     """Compiles ahead of the first call, so that it can be timed apart."""
-    self._step = self._step.lower(state, self._store, given).compile()  # type: ignore[attr-defined]
-    return self._step
+    self._step = self.lower(state, given).compile()
+
+  def initial_state(self) -> State:
+    make = functools.partial(_initial_state, self._method)
+    return jax.jit(make, out_shardings=self._replicated)()
 
   def __call__(self, state: State, given: Any) -> tuple[State, Metrics]:
     return self._step(state, self._store, given)

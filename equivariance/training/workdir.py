@@ -68,7 +68,9 @@ def changed_data(workdir: Path, dataset: Dataset) -> list[str]:
 
 
 @contextlib.contextmanager
-def claim(workdir: Path, config: ConfigDict, dataset: Dataset) -> Iterator[None]:
+def claim(
+  workdir: Path, config: ConfigDict, dataset: Dataset
+) -> Iterator[None]:
   """Holds the folder for this run, and records what the run is."""
   workdir.mkdir(parents=True, exist_ok=True)
   # The system releases the lock with its process, so a dead run cannot block.
@@ -81,7 +83,9 @@ def claim(workdir: Path, config: ConfigDict, dataset: Dataset) -> Iterator[None]
     ) from None
   try:
     check(workdir, config)
-    if (workdir / DATA).exists() and (changes := changed_data(workdir, dataset)):
+    if (workdir / DATA).exists() and (
+      changes := changed_data(workdir, dataset)
+    ):
       raise InputError(
         f'{workdir} holds a run on other data: {dataset.name} differs in '
         f'{listing(changes)}. Choose another --workdir, or restore the data.'

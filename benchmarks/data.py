@@ -1,0 +1,146 @@
+"""Times the data layer on JPEG folders that it generates.
+
+  python benchmarks/data.py            # everything
+  python benchmarks/data.py PART PATH  # one part, on your own folder of classes
+
+Each part runs in its own process. The peer needs the `torch` extra, or another
+interpreter with torchvision, named by PEER_PYTHON.
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+BATCH = 64
+
+
+def write_folder(folder, count, size, distinct=200):
+  """Pictures with detail at every scale, as photographs have."""
+  random, files = np.random.default_rng(0), []
+  for index in range(count):
+    path = folder / str(index % 10) / f'{index}.jpg'
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if index >= distinct:
+      path.hardlink_to(files[index % distinct])
+      continue
+    layers = [
+      Image.fromarray(random.integers(256, size=(side, side, 3), dtype='u1'))
+      for side in (4, 16, 64, 256)
+    ]
+    mean = np.mean([np.asarray(layer.resize(size)) for layer in layers], 0)
+    Image.fromarray(mean.astype('u1')).save(path, quality=90)
+    files.append(path)
+  return folder
+
+
+def streamed_config(folder):
+  import equivariance as eq
+
+  config = eq.get_config('quickstart')
+  config.data.source, config.data.memory_mb = folder, 0
+  return config
+
+
+def ours(folder, side):
+  from equivariance import data
+  from equivariance.data.batches import Sampler, batches
+  from equivariance.pictures import PictureFormat
+
+  dataset = data.load(
+    streamed_config(folder).data, PictureFormat((int(side),) * 2)
+  )
+  examples = data.Examples(np.arange(len(dataset)), {'image': dataset.images})
+  steps = range(len(dataset) // BATCH)
+  stream = batches(
+    examples, Sampler(examples, BATCH, 0), steps, np.arange(BATCH)
+  )
+  report_rate(f'ours, to {side} px', (len(batch['image']) for batch in stream))
+
+
+def peer(folder, side):
+  import torch
+  from torchvision import datasets, transforms
+
+  prepare = [transforms.Resize((int(side),) * 2), transforms.PILToTensor()]
+  pictures = datasets.ImageFolder(folder, transforms.Compose(prepare))
+  loader = torch.utils.data.DataLoader(
+    pictures, BATCH, shuffle=True, num_workers=os.cpu_count()
+  )
+  report_rate(f'torchvision, to {side} px', (len(x) for x, _ in loader))
+
+
+def report_rate(name, counts):
+  next(counts)  # Starting the workers is not timed.
+  start = time.perf_counter()
+  print(f'{name}: {sum(counts) / (time.perf_counter() - start):.0f} pictures/s')
+
+
+def stream(folder, steps=200):
+  """Trains `quickstart` on the stream, one step at a time."""
+  import jax
+  import timing
+
+  from equivariance.training import run, runtime
+  from equivariance.training.step import Stepper
+
+  runtime.configure()
+  dataset = run.load_data(config := streamed_config(folder))
+  method = run.build_method(config, dataset)
+  stepper = Stepper(method, method.examples(dataset))
+  state, feed = stepper.initial_state(), stepper.batches(range(steps + 1))
+  state, _ = jax.block_until_ready(stepper(state, next(feed)))
+  waited, start = 0, time.perf_counter()
+  for _ in range(steps):
+    asked = time.perf_counter()
+    given = next(feed)
+    waited += time.perf_counter() - asked
+    state, _ = jax.block_until_ready(stepper(state, given))
+  print(
+    f'streaming {len(dataset):,} pictures: waits for input '
+    f'{waited / (time.perf_counter() - start):.1%} of the time, peak memory '
+    f'{timing.peak_gigabytes():.2f} GB'
+  )
+
+
+def everything():
+  def part(*arguments, python=sys.executable):
+    subprocess.run([python, __file__, *map(str, arguments)], check=True)
+
+  with tempfile.TemporaryDirectory() as scratch:
+    for size, side, count in (
+      ((500, 375), 64, 3000),
+      ((500, 375), 224, 3000),
+      ((32, 32), 32, 20_000),
+    ):
+      print(f'JPEG files of {size[0]}x{size[1]}', flush=True)
+      folder = write_folder(Path(scratch, str(side)), count, size)
+      part('ours', folder, side)
+      part(
+        'peer',
+        folder,
+        side,
+        python=os.environ.get('PEER_PYTHON', sys.executable),
+      )
+    print(
+      'JPEG files of 64x64; the first run fills the compilation cache',
+      flush=True,
+    )
+    small, large = (
+      write_folder(Path(scratch, str(count)), count, (64, 64))
+      for count in (10_000, 100_000)
+    )
+    for folder in (small, small, large):
+      part('stream', folder)
+
+
+if __name__ == '__main__':
+  if len(sys.argv) > 1:
+    {'ours': ours, 'peer': peer, 'stream': stream}[sys.argv[1]](*sys.argv[2:])
+  else:
+    everything()

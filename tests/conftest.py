@@ -1,0 +1,38 @@
+import os
+import tempfile
+
+import pytest
+
+# Tests leave the user's cache alone, and share one among their processes.
+if 'JAX_COMPILATION_CACHE_DIR' not in os.environ:
+  _CACHE = tempfile.TemporaryDirectory()
+  os.environ['JAX_COMPILATION_CACHE_DIR'] = _CACHE.name
+  os.environ['JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS'] = '0.1'
+os.environ['JAX_PLATFORMS'] = 'cpu'
+_TFDS = tempfile.TemporaryDirectory()
+os.environ['TFDS_DATA_DIR'] = _TFDS.name
+
+
+@pytest.fixture(scope='session')
+def digits():
+  from equivariance.data.array_files import read_digits
+
+  return read_digits()
+
+
+@pytest.fixture
+def cli(capsys):
+  """Runs the command line in this process, and returns its error, if any."""
+  from absl.testing import flagsaver
+
+  from equivariance import main
+
+  def call(*arguments):
+    with flagsaver.flagsaver():
+      try:
+        main.main(main.FLAGS(['', *map(str, arguments)], known_only=True))
+      except SystemExit as stop:
+        return stop.code
+    return None
+
+  return call

@@ -1,0 +1,115 @@
+"""What several test files share."""
+
+import io
+import os
+import subprocess
+import sys
+from unittest import mock
+
+import numpy as np
+from PIL import Image
+
+import equivariance as eq
+from equivariance import data
+from equivariance.config import override
+from equivariance.pictures import PictureFormat, to_png
+
+
+def command(*arguments, **environment):
+  """Runs the real command line."""
+  return subprocess.run(
+    [sys.executable, '-m', 'equivariance.main', *map(str, arguments)],
+    capture_output=True,
+    text=True,
+    env=os.environ | environment,
+    check=False,
+  )
+
+
+def configured(name, changes):
+  config = eq.get_config(name)
+  override(config, {key: str(value) for key, value in changes.items()})
+  return config
+
+
+def as_flags(changes):
+  return [f'--config.{key}={value}' for key, value in changes.items()]
+
+
+def load(source, size=(8, 8), arrays=None, purpose='train', **changes):
+  """Loads a source. `fields__label` stands for `data.fields.label`."""
+  config = eq.default_config('scale')
+  changes = {f'data.{k.replace("__", ".")}': str(v) for k, v in changes.items()}
+  override(config, {'data.source': str(source), **changes})
+  return data.load(
+    config.data, PictureFormat(size), data=arrays, purpose=purpose
+  )
+
+
+def noise(*shape, seed=0):
+  return np.random.default_rng(seed).random(shape, np.float32)
+
+
+def bytes_noise(*shape, seed=0):
+  return np.random.default_rng(seed).integers(256, size=shape, dtype=np.uint8)
+
+
+def save_pictures(folder, names, size=8):
+  """Saves a flat grey picture per name, of brightness 0, 1, 2 and so on."""
+  for value, name in enumerate(names):
+    path = folder / name
+    path.parent.mkdir(parents=True, exist_ok=True)
+    Image.new('L', (size, size), value).save(path)
+  return folder
+
+
+def relative_error(actual, expected):
+  return np.linalg.norm(actual - expected) / np.linalg.norm(expected)
+
+
+TINY_SCALE = {
+  'resolution.max': 12,
+  'model.widths': '12,24',
+  'model.taps': '5,5',
+  'model.grids': '12,12',
+  'model.hidden': 32,
+  'train.steps': 300,
+  'train.batch_size': 32,
+  'train.validations': 1,
+}
+
+
+def build_tfds(data_set, features, **splits):
+  """Prepares a real TFDS data set in TFDS_DATA_DIR, with no network."""
+  import tensorflow_datasets as tfds
+
+  def encode(record):
+    # TFDS needs TensorFlow to encode an array, and takes a file without it.
+    return {
+      key: io.BytesIO(to_png(value)) if np.ndim(value) == 3 else value
+      for key, value in record.items()
+    }
+
+  class Builder(tfds.core.GeneratorBasedBuilder, skip_registration=True):
+    name = data_set
+    VERSION = tfds.core.Version('1.0.0')
+
+    def _info(self):
+      return tfds.core.DatasetInfo(
+        builder=self, features=tfds.features.FeaturesDict(features)
+      )
+
+    def _split_generators(self, _):
+      return {
+        split: enumerate(map(encode, records))
+        for split, records in splits.items()
+      }
+
+    def _generate_examples(self):
+      raise NotImplementedError
+
+  # Otherwise a builder asks Google Cloud for its description.
+  with mock.patch.object(tfds.core.DatasetInfo, 'initialize_from_bucket'):
+    Builder(file_format='array_record').download_and_prepare(
+      download_config=tfds.download.DownloadConfig(try_download_gcs=False)
+    )

@@ -1,0 +1,71 @@
+"""A tiny method from outside the package, with all that a trainer must carry:
+randomness, levels, untrained state and two optimisers."""
+
+import os
+import signal
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+import equivariance as eq
+from equivariance.method import Losses
+from equivariance.pictures import PictureFormat
+
+
+class Brightness(eq.Method):
+  """Learns the mean pixel. A rival learns twice that, and would pull it to 0."""
+
+  @classmethod
+  def picture_format(cls, config):
+    return PictureFormat((4, 4))
+
+  def examples(self, dataset):
+    levels = np.arange(len(dataset)) % 3
+    fields = {'image': dataset.images, 'level': levels}
+    return eq.data.Examples(dataset.rows('train'), fields, levels)
+
+  def init(self, key):
+    mean, rival = jax.random.uniform(key, (2,))
+    return {'params': {'mean': mean, 'rival': rival}, 'seen': jnp.zeros(())}
+
+  def losses(self, variables, batch):
+    mean, rival = variables['params']['mean'], variables['params']['rival']
+    target = batch['image'].mean((1, 2, 3)) + 0.01 * jax.vmap(
+      jax.random.normal
+    )(batch.keys)
+    poison = jnp.where(batch.progress >= self.config.nan_from, jnp.nan, 0)
+    return Losses(
+      {
+        'mean': ((mean - target) ** 2).mean() + poison,
+        'rival': (rival - 2 * mean) ** 2 + mean,
+      },
+      {'over_level': (batch['level'] > np.array(batch.levels)).mean()},
+      {'seen': variables['seen'] + jax.lax.pmean(target.mean(), batch.axis)},
+    )
+
+  def model(self, variables):
+    return jax.device_get({**variables['params'], 'seen': variables['seen']})
+
+  def evaluate(self, model, dataset, split):
+    if split == 'val' and model['seen'] > float(
+      os.environ.get('DIE_AFTER', 'inf')
+    ):
+      os.kill(os.getpid(), signal.SIGKILL)
+    return {
+      'error': float(
+        abs(model['mean'] - dataset.floats(dataset.rows(split)).mean())
+      )
+    }
+
+
+def get_config():
+  config = eq.default_config(f'{__file__}:Brightness', nan_from=2.0)
+  config.train.update(
+    steps=200,
+    batch_size=16,
+    learning_rate=0.05,
+    log_every=10,
+    checkpoint_every=40,
+  )
+  return config

@@ -1,0 +1,49 @@
+import numpy as np
+import pytest
+from helpers import noise
+from scipy.special import softmax
+
+from equivariance.scale import measures
+
+
+def binary(*margins):
+  """Logits whose log-odds of class 0 are `margins`."""
+  return np.stack([margins, np.zeros_like(margins)], -1).astype(float)
+
+
+def test_consistency_counts_pairs_and_gives_no_free_ties():
+  logits = binary([1, 2, 3], [3, 1, 2], [1, 1, 99])
+  labels, own = np.zeros(3, int), np.array([2, 2, 1])
+  assert measures.scale_consistency(logits, labels, own) == 3 / 5
+  assert (
+    measures.scale_consistency(logits, labels, own, np.array([1, 2, 2]))
+    == 5 / 7
+  )
+
+
+def test_saturated_probabilities_are_still_told_apart():
+  logits, labels = binary([200, 100], [100, 200]), np.zeros(2, int)
+  assert measures.scale_consistency(logits, labels, np.array([1, 1])) == 0.5
+
+
+def test_lost_with_detail():
+  logits = binary([1, -1, 5], [-1, -1, 5], [-1, 1, -5], [1, 1, -1])
+  own = np.array([1, 1, 1, 2])
+  assert measures.lost_with_detail(logits, np.zeros(4, int), own) == 0.5
+
+
+def test_temperatures_undo_sharpening():
+  random = np.random.default_rng(0)
+  true = 2 * random.normal(size=(5000, 4))
+  labels = random.multinomial(1, softmax(true, 1)).argmax(1)
+  logits = true[:, None] * np.array([0.5, 3])[:, None]
+  found = measures.band_temperatures(logits, labels, np.ones(5000, int))
+  np.testing.assert_allclose(found, [0.5, 3], rtol=0.05)
+
+
+def test_equivariance_error_tells_linear_from_pointwise():
+  images = noise(2, 12, 12, 1) - 0.5
+  assert measures.equivariance_error(
+    lambda x: 2 * x, images, [7, 8]
+  ) == pytest.approx(0, abs=1e-6)
+  assert measures.equivariance_error(np.abs, images, [7, 8]) > 0.1
