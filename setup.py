@@ -18,6 +18,7 @@ setup(
   install_requires=[
     'absl-py>=2.1',
     'chex>=0.1.90',
+    'dm-pix>=0.4.3',
     'filelock>=3.13',
     'flax>=0.12.8',
     'grain>=0.2.19',
@@ -37,6 +38,7 @@ setup(
     'scipy>=1.14',
     'tensorboardX>=2.6',
     'tensorflow-datasets>=4.9.10',
+    'threadpoolctl>=3.5',
     'tqdm>=4.66',
   ],
   extras_require={

@@ -6,7 +6,7 @@ Names load on first use, so that importing the package is quick.
 import importlib
 from typing import Any
 
-_PACKAGES = ('data', 'scale', 'transforms')
+_PACKAGES = ('cyclic', 'data', 'qtae', 'scale', 'transforms')
 _HOMES = {
   'InputError': 'errors',
   'Method': 'method',

@@ -26,6 +26,7 @@ def default_config(method: str | type, **sections: Any) -> ConfigDict:
   config.data = {
     'source': 'digits',
     'fields': {'image': '', 'label': '', 'group': '', 'split': ''},
+    'select': {'column': '', 'values': ()},
     'val_fraction': 0.1,
     'test_fraction': 0.2,
     'counts': (),
@@ -126,6 +127,9 @@ def require(config: ConfigDict, key: str, holds: bool, wanted: str) -> None:
 def _parse(text: str, present: Any) -> Any:
   if isinstance(present, bool):
     return _TRUTH[text.lower()]
+  if isinstance(present, tuple) and '{' in text:
+    rules = ast.literal_eval(text)
+    return (rules,) if isinstance(rules, dict) else tuple(rules)
   if isinstance(present, tuple):
     items = [item.strip() for item in text.strip('()[] ').split(',')]
     example = present[0] if present else None

@@ -29,3 +29,20 @@ class Grid(Figure):
   rows: Sequence[Sequence[np.ndarray] | np.ndarray]
   row_labels: Sequence[str] = ()
   column_labels: Sequence[str] = ()
+
+
+@dataclasses.dataclass(frozen=True)
+class Bars(Figure):
+  """Named groups of bars, each with a value for every one of `series`."""
+
+  groups: Mapping[str, Sequence[float]]
+  series: Sequence[str]
+  y_label: str
+
+
+@dataclasses.dataclass(frozen=True)
+class Scatter(Figure):
+  """Points (N, 2), coloured by their labels."""
+
+  points: np.ndarray
+  labels: np.ndarray

@@ -6,7 +6,7 @@ import json
 import os
 import re
 from collections.abc import Iterable, Sequence
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from equivariance.errors import InputError
@@ -48,6 +48,15 @@ def write_csv(
   writer.writerow(map(_inert, header))
   writer.writerows(map(_inert, row) for row in rows)
   write(path, buffer.getvalue())
+
+
+def numbered_stem(index: int, name: str) -> str:
+  """A file name for a picture's results. The picture's name cannot steer it."""
+  return f'{index:04d}_{slug(PurePosixPath(name).stem)}'
+
+
+def slug(text: str) -> str:
+  return re.sub(r'\W+', '-', text)[:25]
 
 
 def _inert(cell: Any) -> str:

@@ -21,7 +21,11 @@ from equivariance.pictures import PictureFormat
 if TYPE_CHECKING:
   from equivariance.data import Dataset, Examples
 
-BUILT_IN = {'scale': 'ScaleMethod'}
+BUILT_IN = {
+  'scale': 'ScaleMethod',
+  'qtae': 'QtaeMethod',
+  'cyclic': 'CyclicMethod',
+}
 
 Variables = dict[str, Any]
 
@@ -107,7 +111,7 @@ class Method(abc.ABC):
 
   @abc.abstractmethod
   def model(self, variables: Variables) -> Any:
-    """The object that `eq.load` returns, and that the next three receive."""
+    """The object that `eq.load` returns, and that the methods below receive."""
 
   @abc.abstractmethod
   def evaluate(
@@ -115,7 +119,13 @@ class Method(abc.ABC):
   ) -> dict[str, float]:
     """Named figures on the 'val' or 'test' split."""
 
-  def figures(self, model: Any, dataset: 'Dataset') -> Sequence[Figure]:
+  def failure(self, results: Mapping[str, float]) -> str | None:
+    """Why a run with these test figures must not count as a success."""
+    return None
+
+  def figures(
+    self, model: Any, dataset: 'Dataset', results: Mapping[str, float]
+  ) -> Sequence[Figure]:
     """What the report shows of the test split."""
     return ()
 

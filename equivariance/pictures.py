@@ -30,11 +30,13 @@ class PictureFormat:
   Attributes:
     size: the (height, width) to which every picture is brought.
     ideal: resample ideally, to floats, rather than bicubically.
+    pad: keep the aspect ratio and never enlarge; fill the rest with black.
     min_side: smaller pictures are refused.
   """
 
   size: tuple[int, int]
   ideal: bool = False
+  pad: bool = False
   min_side: int = 1
 
   def fit(self, stack: np.ndarray) -> np.ndarray:
@@ -46,7 +48,12 @@ class PictureFormat:
         f'{self.min_side} pixels a side.'
       )
     if not self.ideal:
-      return resize(stack, self.size)
+      inner = self.inner_size(height, width)
+      stack = resize(stack, inner)
+      if inner == self.size:
+        return stack
+      margins = np.subtract(self.size, inner) // 2
+      return np.pad(stack, [(m, m) for m in (0, *margins, 0)])
     count, channels = len(stack), stack.shape[3]
     rows = to_float(stack).reshape(count, height, width * channels)
     rows = resampling_matrix(height, self.size[0]) @ rows
@@ -60,6 +67,36 @@ class PictureFormat:
       return with_channels(to_float(self.fit(pictures)), channels)
     stacks = [self.prepare(picture[None], channels) for picture in pictures]
     return np.concatenate(stacks)
+
+  def restore(self, redrawn: np.ndarray, given: Pictures) -> Pictures:
+    """Brings redrawn pictures back to the size of those `given`."""
+    if not isinstance(given, np.ndarray):
+      pairs = zip(redrawn, given, strict=True)
+      return [self.restore(new[None], old[None])[0] for new, old in pairs]
+    resized = self.restore_size(redrawn, given.shape[1:3])
+    return with_channels(resized, max(given.shape[3], resized.shape[3]))
+
+  def restore_size(
+    self, redrawn: np.ndarray, size: Any, longest: float = np.inf
+  ) -> np.ndarray:
+    """Undoes `fit` for pictures of `size`, up to a `longest` side."""
+    inner = self.inner_size(*size)
+    top, left = np.subtract(self.size, inner) // 2
+    cropped = redrawn[:, top : top + inner[0], left : left + inner[1]]
+    height, width = np.ceil(np.multiply(size, min(1, longest / max(size))))
+    return resize(cropped, (int(height), int(width)))
+
+  def inner_size(self, height: int, width: int) -> tuple[int, int]:
+    """The size that a picture takes within `size`."""
+    if not self.pad:
+      return self.size
+    zoom = min(1, self.size[0] / height, self.size[1] / width)
+
+    def side(full: int, given: int) -> int:
+      # Equal margins keep the centre, about which pictures turn.
+      return full - 2 * min(round((full - given * zoom) / 2), (full - 1) // 2)
+
+    return side(self.size[0], height), side(self.size[1], width)
 
 
 def as_pictures(images: Any) -> Pictures:
@@ -165,6 +202,15 @@ def to_pillow(picture: np.ndarray) -> Image.Image:
 def to_png(picture: np.ndarray) -> bytes:
   buffer = io.BytesIO()
   to_pillow(picture).save(buffer, 'PNG')
+  return buffer.getvalue()
+
+
+def to_gif(frames: Pictures) -> bytes:
+  first, *rest = map(to_pillow, frames)
+  buffer = io.BytesIO()
+  first.save(
+    buffer, 'GIF', save_all=True, append_images=rest, duration=80, loop=0
+  )
   return buffer.getvalue()
 
 

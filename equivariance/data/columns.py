@@ -71,6 +71,21 @@ def find_roles(
   return roles
 
 
+def joined(
+  fields: Mapping[str, str], table: Mapping[str, np.ndarray], source: str
+) -> dict[str, np.ndarray]:
+  """New columns for roles such as `class+object`, which need several."""
+  made = {}
+  for role, wanted in fields.items():
+    if '+' in wanted and wanted not in table:
+      names = [find(role, part, table, source) for part in wanted.split('+')]
+      cells = [as_text(table[name], name) for name in names if name]
+      made[wanted] = np.array(
+        list(map('/'.join, zip(*cells, strict=True))), object
+      )
+  return made
+
+
 def as_text(values: np.ndarray, what: str) -> np.ndarray:
   """A column as strings. Whole floats lose their '.0', and NaN is empty."""
   if values.ndim > 1:

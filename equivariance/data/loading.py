@@ -43,7 +43,9 @@ def load(
       f'file. It has: {listing((name for name, _ in source.left_out), 5)}.'
     )
   fields = {} if purpose == 'apply' else config.fields.to_dict()
-  roles = columns.find_roles(fields, source.columns, source.name)
+  table = {name: _named(source, name) for name in source.columns}
+  table |= columns.joined(fields, table, source.name)
+  roles = columns.find_roles(fields, table, source.name)
   decoded = decode_all(source, picture_format, config.memory_mb << 20, channels)
   damaged = [(source.names[row], why) for row, why in decoded.problems.items()]
   usable = len(decoded.rows) > 0
@@ -55,7 +57,7 @@ def load(
     names=np.array(source.names, object)[decoded.rows],
     images=decoded.images,
     sizes=decoded.sizes,
-    columns={n: _named(source, n)[decoded.rows] for n in source.columns},
+    columns={name: values[decoded.rows] for name, values in table.items()},
     roles=roles,
     split=np.full(len(decoded.rows), 'test', object),
     split_origin='every picture is a test picture',
@@ -63,7 +65,9 @@ def load(
     damaged=damaged,
     checksum=decoded.checksum,
   )
-  return dataset if purpose == 'apply' else _split(dataset, config, purpose)
+  if purpose == 'apply':
+    return dataset
+  return _select(_split(dataset, config, purpose), config.select)
 
 
 def describe_damage(source: str, damaged: Sequence[tuple[str, str]]) -> str:
@@ -91,6 +95,21 @@ def _named(source: Source, column: str) -> np.ndarray:
       f'{len(names) - 1} names. Number the classes from 0.'
     )
   return names[np.maximum(values.astype(int), -1)]
+
+
+def _select(dataset: Dataset, select: ConfigDict) -> Dataset:
+  """Leaves only the rows with one of the chosen values in use."""
+  if not select.column:
+    return dataset
+  cells = dataset.text(select.column)
+  chosen = np.isin(cells, columns.as_text(np.array(select.values), 'values'))
+  if not chosen.any():
+    raise InputError(
+      f'{dataset.name} has no {select.column} among data.select.values. '
+      f'Choose from: {listing(sorted(set(cells), key=columns.class_order))}.'
+    )
+  split = np.where(chosen, dataset.split, splits.UNUSED)
+  return dataclasses.replace(dataset, split=split)
 
 
 def _split(dataset: Dataset, config: ConfigDict, purpose: str) -> Dataset:

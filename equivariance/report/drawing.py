@@ -2,10 +2,12 @@
 
 import base64
 import io
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
-from equivariance.figures import Lines
+from equivariance.figures import Bars, Figure, Lines, Scatter
 from equivariance.pictures import to_png
 
 _STYLE = {
@@ -21,20 +23,55 @@ def picture_uri(picture: np.ndarray) -> str:
   return _uri(to_png(picture))
 
 
-def chart_uri(figure: Lines) -> str:
+def chart_uri(figure: Figure) -> str:
   import matplotlib.figure
 
   with matplotlib.rc_context(_STYLE):
     canvas = matplotlib.figure.Figure((4.6, 3.0), layout='constrained')
     axes = canvas.subplots()
-    for name, (x, y) in figure.series.items():
-      axes.plot(x, y, label=name, marker='o' if np.size(x) <= 30 else '', ms=4)
-    axes.set(xlabel=figure.x_label, ylabel=figure.y_label)
-    if len(figure.series) > 1:
-      axes.legend(frameon=False)
+    _DRAW[type(figure)](axes, figure)
     buffer = io.BytesIO()
     canvas.savefig(buffer, format='png', dpi=150)
   return _uri(buffer.getvalue())
+
+
+def _lines(axes: Any, figure: Lines) -> None:
+  for name, (x, y) in figure.series.items():
+    axes.plot(x, y, label=name, marker='o' if np.size(x) <= 30 else '', ms=4)
+  axes.set(xlabel=figure.x_label, ylabel=figure.y_label)
+  if len(figure.series) > 1:
+    axes.legend(frameon=False)
+
+
+def _bars(axes: Any, figure: Bars) -> None:
+  places, width = np.arange(len(figure.groups)), 0.8 / len(figure.series)
+  heights = np.transpose(list(figure.groups.values()))
+  for index, name in enumerate(figure.series):
+    bars = axes.bar(
+      places - 0.4 + (index + 0.5) * width, heights[index], width, label=name
+    )
+    axes.bar_label(bars, fmt='%.3g')
+  axes.set(
+    xticks=places, xticklabels=list(figure.groups), ylabel=figure.y_label
+  )
+  axes.grid(False)
+  axes.legend(
+    frameon=False, ncols=2, loc='lower center', bbox_to_anchor=(0.5, 1.02)
+  )
+
+
+def _scatter(axes: Any, figure: Scatter) -> None:
+  names, colours = np.unique(figure.labels, return_inverse=True)
+  palette = 'tab10' if len(names) <= 10 else 'turbo'
+  axes.scatter(*figure.points.T, c=colours, cmap=palette, s=8, linewidths=0)
+  axes.set_axis_off()
+
+
+_DRAW: dict[type, Callable[[Any, Any], None]] = {
+  Lines: _lines,
+  Bars: _bars,
+  Scatter: _scatter,
+}
 
 
 def _uri(png: bytes) -> str:

@@ -24,12 +24,14 @@ def run_page(
   figures: Sequence[Figure],
   metrics: Sequence[Mapping[str, float]],
   hardware: Mapping[str, str],
+  failure: str | None,
 ) -> str:
   """The report of a run or an evaluation."""
   return _render(
     'run.html',
     title=f'Report: {config["method"]}',
     headline=summary.headline(dataset),
+    failure=failure,
     results=results,
     figures=figures,
     curves=_curves(metrics),

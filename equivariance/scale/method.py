@@ -171,7 +171,9 @@ class ScaleMethod(Method):
     )
     return results
 
-  def figures(self, model: ScaleModel, dataset: data.Dataset) -> list[Figure]:
+  def figures(
+    self, model: ScaleModel, dataset: data.Dataset, results: Mapping[str, float]
+  ) -> list[Figure]:
     rows = dataset.sample('test', 10_000)
     logits, labels, own = self._score(model, dataset, rows, drawn=False)
     right = logits.argmax(2) == labels[:, None]

@@ -11,15 +11,14 @@ from typing import Any
 from ml_collections import ConfigDict
 
 from equivariance import data as data_layer
-from equivariance import files, optimizers
+from equivariance import optimizers
 from equivariance.config import require
 from equivariance.data import opening
 from equivariance.errors import InputError
 from equivariance.method import Method, find_method
-from equivariance.report import pages, summary
-from equivariance.training import loop, runtime, saved_model
+from equivariance.report import summary
+from equivariance.training import loop, outcome, runtime, saved_model
 from equivariance.training import workdir as run_folder
-from equivariance.training.metrics import read_metrics
 from equivariance.training.step import Stepper
 
 
@@ -52,32 +51,21 @@ def train_and_evaluate(
 
   with run_folder.claim(folder, config, dataset):
     if all(
-      (folder / n).exists() for n in ('model', 'results.json', 'report.html')
+      (folder / n).exists() for n in ('model', outcome.RESULTS, outcome.REPORT)
     ):
-      return files.read_json(folder / 'results.json')
+      return outcome.read(method, folder)
     variables, timings = loop.train(method, dataset, stepper, folder, started)
-    stored = run_folder.stored_form(config)
-    saved_model.save(folder / 'model', stored, method, variables)
-    model = method.model(variables)
-    results = method.evaluate(model, dataset, 'test')
-    figures = method.figures(model, dataset)
+    saved_model.save(folder / 'model', method, variables)
     examples = timings.steady_steps * config.train.batch_size
-    results |= {
-      'examples_per_second': examples / timings.steady_seconds,
-      'compile_seconds': timings.compile_seconds,
-      'wall_seconds': timings.earlier_seconds + time.perf_counter() - started,
-    }
-    files.write_json(folder / 'results.json', results)
-    page = pages.run_page(
-      stored,
-      dataset,
-      results,
-      figures,
-      read_metrics(folder),
-      runtime.hardware(),
-    )
-    files.write(folder / 'report.html', page)
-  return results
+
+    def speed() -> dict[str, float]:
+      return {
+        'examples_per_second': examples / timings.steady_seconds,
+        'compile_seconds': timings.compile_seconds,
+        'wall_seconds': timings.earlier_seconds + time.perf_counter() - started,
+      }
+
+    return outcome.write(method, variables, dataset, folder, speed)
 
 
 def load_data(

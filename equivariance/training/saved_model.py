@@ -13,21 +13,24 @@ from equivariance.config import from_json
 from equivariance.errors import InputError
 from equivariance.method import BUILT_IN, Method, Variables, find_method
 from equivariance.training import runtime
+from equivariance.training.workdir import stored_form
 
 FORMAT_VERSION = 1
 _DESCRIPTION, _WEIGHTS = 'model.json', 'weights.safetensors'
 
 
-def save(
-  folder: Path, config: dict[str, Any], method: Method, variables: Variables
-) -> None:
+def save(folder: Path, method: Method, variables: Variables) -> None:
   flat = traverse_util.flatten_dict(variables, sep='/')
   weights = {name: np.asarray(array, order='C') for name, array in flat.items()}
   files.write(folder / _WEIGHTS, safetensors.numpy.save(weights))
   # The description goes last: a folder that has one is whole.
   files.write_json(
     folder / _DESCRIPTION,
-    {'format_version': FORMAT_VERSION, 'config': config, 'facts': method.facts},
+    {
+      'format_version': FORMAT_VERSION,
+      'config': stored_form(method.config),
+      'facts': method.facts,
+    },
   )
 
 

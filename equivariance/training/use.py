@@ -1,5 +1,6 @@
 """What a finished run is used for: scoring data, and applying to pictures."""
 
+import os
 import zlib
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,8 +11,7 @@ from equivariance import data, files
 from equivariance.config import override
 from equivariance.data import loading, opening
 from equivariance.errors import InputError
-from equivariance.report import pages
-from equivariance.training import runtime, saved_model
+from equivariance.training import outcome, saved_model
 from equivariance.training import workdir as run_folder
 
 
@@ -36,7 +36,7 @@ def evaluate(
   config, trained_on = method.config, method.config.data.source
   _override_data(config, changes)
   source = config.data.source = opening.resolve(config.data.source)
-  name = f'{Path(source).stem.replace(":", "-")}-{zlib.crc32(ascii(source).encode()):08x}'
+  name = f'{files.slug(Path(source).stem)}-{zlib.crc32(os.fsencode(source)):x}'
   output = output or workdir / 'evaluations' / name
   if (output / run_folder.CONFIG).exists():
     raise InputError(
@@ -58,15 +58,7 @@ def evaluate(
       'so training pictures could be scored. Give the new pictures alone as '
       '--config.data.source.'
     )
-  model = method.model(variables)
-  results = method.evaluate(model, dataset, 'test')
-  figures = method.figures(model, dataset)
-  files.write_json(output / 'results.json', results)
-  page = pages.run_page(
-    config.to_dict(), dataset, results, figures, [], runtime.hardware()
-  )
-  files.write(output / 'report.html', page)
-  return results, output
+  return outcome.write(method, variables, dataset, output), output
 
 
 def apply(

@@ -1,5 +1,6 @@
 """Transformations of images (N, H, W, C): pure, batched and on the device."""
 
+from equivariance.transforms.colour import random_colour, rotate_hue
 from equivariance.transforms.resample import downsample, low_pass, resample
 from equivariance.transforms.warp import affine, random_warp, sample
 
@@ -7,7 +8,9 @@ __all__ = [
   'affine',
   'downsample',
   'low_pass',
+  'random_colour',
   'random_warp',
   'resample',
+  'rotate_hue',
   'sample',
 ]

@@ -1,0 +1,18 @@
+"""The paper's full model on 3D Chairs: hides the style, of which there are 1,393."""
+
+from ml_collections import ConfigDict
+
+import equivariance as eq
+
+
+def get_config() -> ConfigDict:
+  config = eq.get_config('cyclic_small_both')
+  config.data.source = 'rendered_chairs/chairs.csv'
+  config.data.fields.label = 'style'
+  config.factors.categorical = ('elevation', 'azimuth')
+  config.picture.size = (64, 64)
+  config.network.update(architecture='conv', stages=(32, 64, 128, 256))
+  config.train.update(
+    steps=100_000, batch_size=64, learning_rate=2e-4, checkpoint_every=5000
+  )
+  return config

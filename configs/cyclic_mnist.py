@@ -1,0 +1,16 @@
+"""Hides the digit and keeps the handwriting."""
+
+from ml_collections import ConfigDict
+
+from equivariance.cyclic.method import defaults
+
+
+def get_config() -> ConfigDict:
+  config = defaults()
+  config.data.source = 'tfds:mnist'
+  config.picture.size = (28, 28)
+  config.model.update(code_size=14, noise=0.3, embedding=16, flow_layers=8)
+  config.network.width = 384
+  config.loss.update(l1=0.0, squared=0.02, closeness=10.0)
+  config.train.update(steps=6000, batch_size=256, learning_rate=2e-3)
+  return config

@@ -1,0 +1,18 @@
+"""The paper's full model on UPNA head poses: hides the person."""
+
+from ml_collections import ConfigDict
+
+import equivariance as eq
+
+
+def get_config() -> ConfigDict:
+  config = eq.get_config('cyclic_small_both')
+  config.data.source = 'upna/faces.csv'
+  config.data.fields.update(label='identity', group='video')
+  config.factors.update(categorical=(), continuous=('yaw', 'pitch', 'roll'))
+  config.picture.size = (64, 64)
+  config.network.update(architecture='conv', stages=(32, 64, 128, 256))
+  config.train.update(
+    steps=100_000, batch_size=64, learning_rate=2e-4, checkpoint_every=5000
+  )
+  return config

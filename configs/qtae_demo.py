@@ -1,0 +1,13 @@
+"""Turns and scales the built-in digits. No download."""
+
+from ml_collections import ConfigDict
+
+import equivariance as eq
+
+
+def get_config() -> ConfigDict:
+  config = eq.get_config('qtae_small')
+  config.model.channels = 4
+  config.network.width = 256
+  config.train.update(steps=2500, validations=1)
+  return config

@@ -1,0 +1,19 @@
+"""Turns unseen ETH-80 objects, seen from the side."""
+
+from ml_collections import ConfigDict
+
+from equivariance.qtae.method import defaults
+
+
+def get_config() -> ConfigDict:
+  config = defaults()
+  config.data.source = 'eth80.npz'
+  config.data.fields.update(label='category', group='object')
+  config.data.select.update(column='polar', values=(90,))
+  config.picture.update(size=(48, 48), pad=False)
+  config.columns.periodic = ('azimuth',)
+  config.augment.update(mirror=('azimuth',), colour=0.3, shift=0.04, scale=1.1)
+  config.model.channels = 12
+  config.network.update(architecture='local', width=64, depth=2)
+  config.train.update(steps=2000, batch_size=8, learning_rate=3e-3)
+  return config

@@ -1,0 +1,13 @@
+"""Turns and scales any pictures, grey or colour. It needs no labels."""
+
+from ml_collections import ConfigDict
+
+from equivariance.qtae.method import defaults
+
+
+def get_config() -> ConfigDict:
+  config = defaults()
+  config.warps.rotation.bins = 24
+  config.warps.scale.bins = 5
+  config.train.steps = 3000
+  return config

@@ -1,0 +1,19 @@
+"""Cyclically trained invariant representations (Chen et al., CVPRW 2020)."""
+
+from equivariance.cyclic.flow import ClassFlow
+from equivariance.cyclic.judges import Judge, generator_score
+from equivariance.cyclic.losses import class_closeness, kl_to_prior
+from equivariance.cyclic.modules import ConditionalAutoEncoder
+from equivariance.cyclic.probes import chance, leakage, probe
+
+__all__ = [
+  'ClassFlow',
+  'ConditionalAutoEncoder',
+  'Judge',
+  'chance',
+  'class_closeness',
+  'generator_score',
+  'kl_to_prior',
+  'leakage',
+  'probe',
+]

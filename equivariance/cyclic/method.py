@@ -1,0 +1,149 @@
+"""Training a representation that hides one labelled factor."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import jax
+import optax
+from ml_collections import ConfigDict
+
+from equivariance import data, networks, optimizers
+from equivariance.config import default_config, require
+from equivariance.cyclic import scoring, showing
+from equivariance.cyclic.cycles import cycle_losses
+from equivariance.cyclic.model import CyclicModel
+from equivariance.cyclic.system import System
+from equivariance.errors import InputError
+from equivariance.figures import Figure
+from equivariance.method import Batch, Losses, Method, Variables
+from equivariance.pictures import PictureFormat
+
+# A shorter run is a trial, whose code has had no time to say anything.
+_JUDGED_FROM_STEPS = 100
+
+
+def defaults() -> ConfigDict:
+  """Every field of a cyclic config. docs/cyclic.md describes them."""
+  return default_config(
+    'cyclic',
+    train={'batch_size': 128, 'learning_rate': 3e-3, 'validations': 0},
+    picture={'size': (32, 32), 'pad': False},
+    factors={'categorical': (), 'continuous': ()},
+    model={
+      'code_size': 8,
+      'variational': False,
+      'noise': 0.3,
+      'embedding': 64,
+      'class_gain': False,
+      'log_input': False,
+      'flow_layers': 0,
+    },
+    network=networks.default_options(width=256, linear_path=False),
+    loss={
+      'l1': 10.0,
+      'squared': 0.0,
+      'kl': 0.0,
+      'adversary': 0.0,
+      'latent': 0.0,
+      'image': 0.0,
+      'swap': 0.0,
+      'closeness': 0.0,
+    },
+  )
+
+
+class CyclicMethod(Method):
+  """Learns a code that says nothing of the label and keeps the rest."""
+
+  def __init__(self, config: ConfigDict, facts: Mapping[str, Any]):
+    super().__init__(config, facts)
+    self.system = System.build(
+      config, len(facts['class_names']), facts['channels']
+    )
+
+  @classmethod
+  def picture_format(cls, config: ConfigDict) -> PictureFormat:
+    model, loss = config.model, config.loss
+    for key in ('code_size', 'embedding'):
+      require(config, f'model.{key}', model[key] > 0, 'positive')
+    whole = config.network.architecture != 'local'
+    require(config, 'network.architecture', whole, 'dense or conv')
+    require(
+      config,
+      'loss.l1',
+      loss.l1 + loss.squared > 0,
+      'positive unless loss.squared is',
+    )
+    require(
+      config,
+      'loss.kl',
+      model.variational or not loss.kl,
+      '0 unless model.variational',
+    )
+    several = model.variational or config.train.batch_size > 1
+    require(
+      config, 'train.batch_size', several, '2 or more, to standardise the code'
+    )
+    return networks.picture_format(config)
+
+  @classmethod
+  def describe(
+    cls, config: ConfigDict, dataset: data.Dataset
+  ) -> dict[str, Any]:
+    classes = dataset.class_names()
+    for name, _, _ in scoring.other_factors(config, dataset):
+      if dataset.column(name) == dataset.column('label'):
+        raise InputError(
+          f'{name} is the label, so take it out of config.factors.'
+        )
+    return {'channels': dataset.channels, 'class_names': classes}
+
+  def examples(self, dataset: data.Dataset) -> data.Examples:
+    labels = dataset.labels(self.facts['class_names'])
+    return data.Examples(
+      dataset.rows('train'), {'image': dataset.images, 'label': labels}
+    )
+
+  def init(self, key: jax.Array) -> Variables:
+    return self.system.init(key)
+
+  def optimizer(self, name: str) -> optax.GradientTransformation:
+    # Less momentum keeps two adversaries from circling each other.
+    b1 = 0.5 if self.system.discriminator else 0.9
+    clip = optax.clip_by_global_norm(10) if name == 'flow' else optax.identity()
+    return optax.chain(clip, optimizers.adamw(self.config.train, b1))
+
+  def losses(self, variables: Variables, batch: Batch) -> Losses:
+    return cycle_losses(self.system, self.config, variables, batch)
+
+  def model(self, variables: Variables) -> CyclicModel:
+    form = networks.picture_format(self.config)
+    return CyclicModel(self.system, variables, form, self.facts['class_names'])
+
+  def evaluate(
+    self, model: CyclicModel, dataset: data.Dataset, split: str
+  ) -> dict[str, float]:
+    return scoring.score(self.config, model, dataset, split)
+
+  def failure(self, results: Mapping[str, float]) -> str | None:
+    if self.config.train.steps < _JUDGED_FROM_STEPS:
+      return None
+    return scoring.failure(results, len(self.facts['class_names']))
+
+  def figures(
+    self,
+    model: CyclicModel,
+    dataset: data.Dataset,
+    results: Mapping[str, float],
+  ) -> Sequence[Figure]:
+    return showing.score_figures(results) + showing.picture_figures(
+      model, dataset
+    )
+
+  def apply(
+    self, model: CyclicModel, dataset: data.Dataset, output: Path
+  ) -> None:
+    showing.write_codes_and_swaps(model, dataset, output)

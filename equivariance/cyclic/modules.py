@@ -1,0 +1,58 @@
+"""The class-conditional auto-encoder, in Flax."""
+
+import math
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+
+from equivariance.cyclic.losses import log_contrast
+from equivariance.networks import Decoder, Encoder
+
+
+class ConditionalAutoEncoder(nn.Module):
+  """An encoder that sees only the picture, and a decoder that is told a class.
+
+  Attributes:
+    classes: the number of classes.
+    encoder: to twice the code's size: means, then log variances.
+    decoder: from the code.
+    embedding: the size of a class's embedding, which scales and shifts every
+      layer of the decoder.
+    class_gain: whether the embedding also multiplies the decoder's output, as a
+      surface's colour multiplies the light.
+    log_input: whether the encoder sees `log_contrast` rather than pixels.
+  """
+
+  classes: int
+  encoder: Encoder
+  decoder: Decoder
+  embedding: int = 64
+  class_gain: bool = False
+  log_input: bool = False
+
+  def __call__(self, images: jax.Array, labels: jax.Array) -> jax.Array:
+    """Redraws images as `labels`, from their posterior means. Not clipped."""
+    return self.decode(self.encode(images)[0], labels)
+
+  def encode(self, images: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """The posterior's mean and log variance."""
+    seen = log_contrast(jnp.asarray(images)) if self.log_input else images
+    mean, log_variance = jnp.split(self.encoder(seen)[:, 0], 2, -1)
+    return mean, log_variance
+
+  @nn.compact
+  def decode(self, codes: jax.Array, labels: jax.Array) -> jax.Array:
+    unit = nn.initializers.normal(1)
+    condition = nn.Embed(self.classes, self.embedding, embedding_init=unit)(
+      labels
+    )
+    images = self.decoder(codes[:, None], condition)
+    if not self.class_gain:
+      return images
+    gain = nn.Dense(
+      math.prod(images.shape[1:]), kernel_init=nn.initializers.zeros
+    )
+    return images * (
+      1 + gain(condition).reshape(images.shape) / self.embedding**0.5
+    )

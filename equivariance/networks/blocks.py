@@ -1,0 +1,81 @@
+"""Small networks that a condition, such as a class, can steer."""
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+
+
+def space_to_depth(images: jax.Array, patch: int) -> jax.Array:
+  """Folds square patches into channels, padding the far edges as needed."""
+  count, height, width, channels = images.shape
+  margins = [(0, 0), (0, -height % patch), (0, -width % patch), (0, 0)]
+  rows, columns = -(-height // patch), -(-width // patch)
+  x = jnp.pad(images, margins).reshape(
+    count, rows, patch, columns, patch * channels
+  )
+  return x.swapaxes(2, 3).reshape(count, rows, columns, -1)
+
+
+def depth_to_space(x: jax.Array, patch: int) -> jax.Array:
+  """The inverse of `space_to_depth`, padding included."""
+  count, rows, columns, _ = x.shape
+  x = x.reshape(count, rows, columns, patch, -1).swapaxes(2, 3)
+  return x.reshape(count, rows * patch, columns * patch, -1)
+
+
+class Modulate(nn.Module):
+  """Scales and shifts each channel by a condition (N, K), if there is one."""
+
+  @nn.compact
+  def __call__(self, x: jax.Array, condition: jax.Array | None) -> jax.Array:
+    if condition is None:
+      return x
+    both = nn.Dense(2 * x.shape[-1], kernel_init=nn.initializers.zeros)(
+      condition
+    )
+    gain, bias = jnp.split(jnp.expand_dims(both, range(1, x.ndim - 1)), 2, -1)
+    return x * (1 + gain) + bias
+
+
+class Perceptron(nn.Module):
+  """Hidden dense layers."""
+
+  width: int
+  depth: int
+
+  @nn.compact
+  def __call__(
+    self, x: jax.Array, condition: jax.Array | None = None
+  ) -> jax.Array:
+    for index in range(self.depth):
+      hidden = nn.silu(Modulate()(nn.Dense(self.width)(x), condition))
+      x = x + hidden if index else hidden
+    return x
+
+
+class Mixer(nn.Module):
+  """Residual blocks on a coarse grid (N, H, W, C).
+
+  Each mixes all positions with one matrix, so that it sees the whole picture,
+  then neighbours with a gated 3x3 convolution.
+  """
+
+  width: int
+  depth: int
+
+  @nn.compact
+  def __call__(
+    self, x: jax.Array, condition: jax.Array | None = None
+  ) -> jax.Array:
+    x = nn.Dense(self.width)(x)
+    x += self.param('position', nn.initializers.normal(0.1), x.shape[1:])
+    count, rows, columns, _ = x.shape
+    for _ in range(self.depth):
+      flat = x.reshape(count, rows * columns, -1).mT
+      far = nn.Dense(rows * columns, kernel_init=nn.initializers.zeros)(flat)
+      hidden = nn.RMSNorm()(x + far.mT.reshape(x.shape))
+      hidden = Modulate()(nn.Conv(self.width, (3, 3))(hidden), condition)
+      value, gate = jnp.split(hidden, 2, -1)
+      small = nn.initializers.variance_scaling(0.1, 'fan_in', 'normal')
+      x += nn.Dense(self.width, kernel_init=small)(value * nn.silu(gate))
+    return x

@@ -1,0 +1,213 @@
+"""Pairs of pictures whose poses differ by a known change.
+
+A pose is a position along each factor, with columns first and warps after.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from ml_collections import ConfigDict
+
+from equivariance import data, transforms
+from equivariance.errors import InputError
+from equivariance.qtae.factors import Factor, find_factor, positions
+
+# A held-out pose is drawn again. One that still is, after this many draws,
+# gets no weight.
+_DRAWS = 6
+
+
+class Partners:
+  """Finds for a picture another of the same instance, within one split.
+
+  Attributes:
+    rows: the rows that can form a pair.
+    poses: the columns' part of every row's pose.
+  """
+
+  def __init__(
+    self,
+    config: ConfigDict,
+    factors: Sequence[Factor],
+    dataset: data.Dataset,
+    split: str,
+  ):
+    self.rows, self.poses = dataset.rows(split), positions(factors, dataset)
+    self._warped = any(factor.warp for factor in factors)
+    if not self.poses.size:
+      return
+    shared = [dataset.text(name) for name in config.columns.same]
+    if config.data.fields.group.lower() != 'none':
+      shared.append(dataset.text('group'))
+    codes = [np.unique(cells, return_inverse=True)[1] for cells in shared]
+    keys = np.stack([np.zeros(len(dataset), int), *codes], 1)
+    self._instance = np.unique(keys, axis=0, return_inverse=True)[1]
+    seen = np.column_stack([self._instance, self.poses])[self.rows]
+    distinct = np.unique(seen, axis=0)[:, 0].astype(int)
+    varied = np.bincount(distinct, minlength=len(dataset)) > 1
+    rows = self.rows[varied[self._instance[self.rows]]]
+    if not len(rows):
+      raise InputError(
+        f'{dataset.name}: the instance column {dataset.roles.get("group")!r} '
+        f'gives no {split} pairs, since no instance has two poses. Set '
+        '--config.data.fields.group to the column that names the object.'
+      )
+    self.rows = rows[np.argsort(self._instance[rows], kind='stable')]
+    self._counts = np.bincount(self._instance[rows])
+    self._starts = self._counts.cumsum() - self._counts
+    self._place = np.zeros(len(dataset), int)
+    self._place[self.rows] = np.arange(len(rows))
+
+  def __call__(
+    self, rows: np.ndarray, random: np.random.Generator
+  ) -> np.ndarray:
+    """Rows (B, 2), or (B, 1) where warps make both pictures from one."""
+    if not self.poses.size:
+      return rows[:, None]
+    start, count = (
+      a[self._instance[rows]] for a in (self._starts, self._counts)
+    )
+    # A picture pairs with itself only where a warp can still change it.
+    ahead = random.integers(int(not self._warped), count)
+    partners = self.rows[start + (self._place[rows] - start + ahead) % count]
+    return np.stack([rows, partners], 1).astype(np.int32)
+
+  def along(self, row: int, column: int, most: int) -> np.ndarray:
+    """Up to `most` rows of the same instance, in order along one column.
+
+    For each value it takes the row that is nearest in the other columns.
+    """
+    rows = self.rows[self._instance[self.rows] == self._instance[row]]
+    others = np.delete(self.poses[rows] - self.poses[row], column, 1)
+    rows = rows[np.argsort(np.abs(others).sum(1), kind='stable')]
+    rows = rows[np.unique(self.poses[rows, column], return_index=True)[1]]
+    return rows[np.unique(np.linspace(0, len(rows) - 1, most).astype(int))]
+
+
+class HoldOut:
+  """Combinations of factors that training never sees.
+
+  Each rule maps factors to a range (low, high), or to a list of categories. A
+  pose is held out when it meets all of one rule.
+  """
+
+  def __init__(
+    self, rules: Sequence[Mapping[str, Any]], factors: Sequence[Factor]
+  ):
+    self._factors = factors
+    self._rules = [
+      [
+        self._condition(find_factor(factors, name), v)
+        for name, v in rule.items()
+      ]
+      for rule in rules
+    ]
+
+  def __bool__(self) -> bool:
+    return bool(self._rules)
+
+  def __call__(self, poses: jax.Array) -> jax.Array:
+    """Whether each of `poses` (..., factors) is held out."""
+    held = jnp.zeros(poses.shape[:-1], bool)
+    for rule in self._rules:
+      meets = jnp.ones_like(held)
+      for index, lows, widths in rule:
+        factor, past = self._factors[index], poses[..., index, None] - lows
+        past = past % factor.bins if factor.wraps else past
+        meets &= ((past >= 0) & (past <= widths)).any(-1)
+      held |= meets
+    return held
+
+  def _condition(self, index: int, values: Any) -> tuple[int, np.ndarray, Any]:
+    """Spans of positions. A warp's also cover the fractions of their bins."""
+    factor = self._factors[index]
+    values = list(values) if isinstance(values, list | tuple) else [values]
+    margin = 0.499 if factor.warp else 1e-3
+    at = np.array([factor.position(value) for value in values])
+    if factor.categories:
+      return index, at - margin, 2 * margin
+    width = (at[-1] - at[0]) % factor.bins if factor.wraps else at[-1] - at[0]
+    if len(at) > 2 or width < 0:
+      raise InputError(
+        f'config.holdout: give {factor.name} a range (low, high).'
+      )
+    return index, at[:1] - margin, width + 2 * margin
+
+
+def draw_poses(
+  keys: jax.Array,
+  factors: Sequence[Factor],
+  columns: jax.Array,
+  fractional: float = 0.0,
+  avoid: HoldOut | None = None,
+) -> jax.Array:
+  """Completes poses (B, 2, factors) with uniform warps.
+
+  Args:
+    keys: one per pair.
+    factors: all of them.
+    columns: the columns' positions (B, 1 or 2, columns).
+    fractional: the share of poses that may lie between bins.
+    avoid: poses to draw again.
+  """
+  warps = [factor for factor in factors if factor.warp]
+  bins = np.array([factor.bins for factor in warps])
+  spans = bins - np.array([not factor.wraps for factor in warps], int)
+  shape = (_DRAWS if avoid else 1, 2)
+
+  def draw(key: jax.Array, columns: jax.Array) -> jax.Array:
+    place, which = jax.random.split(key)
+    share = jax.random.uniform(place, (*shape, len(warps)))
+    between = jax.random.bernoulli(which, fractional, (*shape, 1))
+    warped = jnp.where(between, share * spans, jnp.floor(share * bins))
+    columns = jnp.broadcast_to(columns, (*shape, columns.shape[-1]))
+    poses = jnp.concatenate([columns, warped], -1)
+    return poses[avoid(poses).argmin(0), np.arange(2)] if avoid else poses[0]
+
+  return jax.vmap(draw)(keys, columns)
+
+
+def render(
+  images: jax.Array, poses: jax.Array, factors: Sequence[Factor]
+) -> jax.Array:
+  """Applies the warps of `poses` (B, K, factors) to images (B, 1 or K, ...)."""
+  shape = (*poses.shape[:2], *images.shape[2:])
+  flat = jnp.broadcast_to(images, shape).reshape(-1, *shape[2:])
+  amounts: dict[str, Any] = {}
+  for index, factor in enumerate(factors):
+    if factor.warp:
+      value = factor.first + factor.step * poses[..., index].ravel()
+      amounts[factor.name] = jnp.exp(value) if factor.kind == 'ratio' else value
+  if 'hue' in amounts:
+    flat = transforms.rotate_hue(flat, amounts.pop('hue'))
+  return (transforms.affine(flat, **amounts) if amounts else flat).reshape(
+    shape
+  )
+
+
+def augment(
+  keys: jax.Array, images: jax.Array, config: ConfigDict
+) -> tuple[jax.Array, jax.Array]:
+  """Makes new instances by changing both images (B, K, ...) of a pair alike.
+
+  Returns:
+    The images, and which pairs were mirrored.
+  """
+  flat = images.reshape(-1, *images.shape[2:])
+  colour, warp, mirror = jax.vmap(lambda k: jax.random.split(k, 3), out_axes=1)(
+    keys
+  )
+  each = np.repeat(np.arange(len(keys)), images.shape[1])
+  mirrored = jax.vmap(jax.random.bernoulli)(mirror) & bool(config.mirror)
+  if config.mirror:
+    flat = jnp.where(mirrored[each, None, None, None], flat[:, :, ::-1], flat)
+  if config.shift or config.scale != 1:
+    flat = transforms.random_warp(
+      warp[each], flat, shift=config.shift, scale=config.scale, border='edge'
+    )
+  if config.colour:
+    flat = transforms.random_colour(colour[each], flat, config.colour)
+  return flat.reshape(images.shape), mirrored
