@@ -31,7 +31,10 @@ def matrix_product_rate():
 def product_operations(lowered):
   """The operations in a lowered program's matrix products."""
   total = 0
-  pattern = r'dot_general.*contracting_dims = \[([\d, ]*)\].*: \(tensor<(\S*?)f32>.* -> tensor<(\S*?)f32>'
+  pattern = (
+    r'dot_general.*contracting_dims = \[([\d, ]*)\].*'
+    r': \(tensor<(\S*?)f32>.* -> tensor<(\S*?)f32>'
+  )
   for axes, left, result in re.findall(pattern, lowered.as_text()):
     sides = [int(side) for side in left.split('x')[:-1]]
     inner = math.prod(sides[int(axis)] for axis in re.findall(r'\d+', axes))

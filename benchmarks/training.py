@@ -52,7 +52,7 @@ def main(name='scale_mnist', *changes):
   print(f'peak memory        {peak:.2f} GB')
   print(
     f'matrix products    {operations / 1e9:.1f} GFLOP a step, at '
-    f"{operations / step / limit:.0%} of the machine's {limit / 1e9:.0f} GFLOP/s"
+    f'{operations / step / limit:.0%} of the best, {limit / 1e9:.0f} GFLOP/s'
   )
 
 

@@ -11,6 +11,6 @@ def get_config() -> ConfigDict:
   config.picture.size = (28, 28)
   config.model.update(code_size=14, noise=0.3, embedding=16, flow_layers=8)
   config.network.width = 384
-  config.loss.update(l1=0.0, squared=0.02, closeness=10.0)
+  config.loss.update(l1=0.0, squared=0.02)
   config.train.update(steps=6000, batch_size=256, learning_rate=2e-3)
   return config

@@ -10,7 +10,7 @@ def get_config() -> ConfigDict:
   config.data.source = 'yaleb.npz'
   config.data.val_fraction = 0.0
   config.factors.categorical = ('illumination',)
-  config.model.update(class_gain=True, log_input=True)
-  config.loss.update(swap=1.0, closeness=10.0)
-  config.train.steps = 4000
+  config.model.update(code_size=16, logarithmic=True)
+  config.loss.update(l1=5.0, log_l1=2.0, swap=0.5, closeness=10.0)
+  config.train.update(steps=5000, weight_decay=0.1)
   return config

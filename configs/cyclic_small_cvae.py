@@ -7,9 +7,9 @@ import equivariance as eq
 
 def get_config() -> ConfigDict:
   config = eq.get_config('cyclic_small')
-  config.model.update(
-    code_size=16, variational=True, class_gain=False, log_input=False
+  config.model.update(code_size=16, variational=True, logarithmic=False)
+  config.loss.update(
+    l1=0.0, log_l1=0.0, squared=1.0, kl=1.0, swap=0.0, closeness=0.0
   )
-  config.loss.update(l1=0.0, squared=1.0, kl=1.0, swap=0.0, closeness=0.0)
   config.train.update(steps=2500, batch_size=32, learning_rate=1e-3)
   return config

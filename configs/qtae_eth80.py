@@ -9,7 +9,7 @@ def get_config() -> ConfigDict:
   config = defaults()
   config.data.source = 'eth80.npz'
   config.data.fields.update(label='category', group='object')
-  config.data.select.update(column='polar', values=(90,))
+  config.data.select.update(column='polar', keep=(90,))
   config.picture.update(size=(48, 48), pad=False)
   config.columns.periodic = ('azimuth',)
   config.augment.update(mirror=('azimuth',), colour=0.3, shift=0.04, scale=1.1)

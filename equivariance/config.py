@@ -26,7 +26,7 @@ def default_config(method: str | type, **sections: Any) -> ConfigDict:
   config.data = {
     'source': 'digits',
     'fields': {'image': '', 'label': '', 'group': '', 'split': ''},
-    'select': {'column': '', 'values': ()},
+    'select': {'column': '', 'keep': ()},
     'val_fraction': 0.1,
     'test_fraction': 0.2,
     'counts': (),

@@ -26,7 +26,7 @@ class Lines(Figure):
 class Grid(Figure):
   """Rows of pictures (H, W, C) of any sizes, shown equally large."""
 
-  rows: Sequence[Sequence[np.ndarray] | np.ndarray]
+  rows: Sequence[Sequence[np.ndarray] | np.ndarray] | np.ndarray
   row_labels: Sequence[str] = ()
   column_labels: Sequence[str] = ()
 

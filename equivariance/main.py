@@ -1,9 +1,9 @@
 """Image representations that follow a transformation, or ignore it.
 
   equivariance train    --config=NAME --workdir=DIR [--config.KEY=VALUE ...]
-  equivariance evaluate --workdir=DIR [--config.data.source=SOURCE] [--output=DIR]
+  equivariance evaluate --workdir=DIR [--config.data.source=PATH] [--output=DIR]
   equivariance apply    --workdir=DIR --input=PATH --output=DIR
-  equivariance inspect  --config=NAME [--config.data.source=SOURCE] [--output=DIR]
+  equivariance inspect  --config=NAME [--config.data.source=PATH] [--output=DIR]
 
 To begin: equivariance train --config=quickstart --workdir=runs/quickstart
 """

@@ -24,11 +24,14 @@ def schedule(train: ConfigDict) -> optax.Schedule:
   return rate
 
 
-def adamw(train: ConfigDict, b1: float = 0.9) -> optax.GradientTransformation:
+def adamw(
+  train: ConfigDict, b1: float = 0.9, b2: float = 0.999
+) -> optax.GradientTransformation:
   """AdamW on the config's schedule. Vectors, such as biases, do not decay."""
   return optax.adamw(
     schedule(train),
     b1=b1,
+    b2=b2,
     weight_decay=train.weight_decay,
     mask=lambda params: jax.tree.map(lambda p: p.ndim > 1, params),
   )

@@ -133,8 +133,8 @@ def from_pillow(image: Image.Image) -> np.ndarray:
   """The pixels (H, W, 1 or 3) of a Pillow image in any mode."""
   if image.mode.startswith('I') or image.mode == 'F':
     # Pillow gives 16-bit grey these modes, and would clip it in convert().
-    array = np.asarray(image, np.float32)[..., None]
-    array = array / (1 if image.mode == 'F' else 65535)
+    array = np.array(image, np.float32)[..., None]
+    array /= 1 if image.mode == 'F' else 65535
     if not 0 <= array.min() <= array.max() <= 1:
       raise InputError(
         'The range of its pixel values cannot be told: save it with 8 or 16 '

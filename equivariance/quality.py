@@ -1,5 +1,6 @@
-"""How close redrawn images (N, H, W, C) are to the truth, on a range of 0 to 1."""
+"""How close redrawn images (N, H, W, C), from 0 to 1, are to the truth."""
 
+import chex
 import dm_pix
 import jax
 import jax.numpy as jnp
@@ -7,12 +8,12 @@ import jax.numpy as jnp
 _MAX_PSNR = 100
 
 
-def psnr(images: jax.Array, truth: jax.Array) -> jax.Array:
+def psnr(images: chex.Array, truth: chex.Array) -> jax.Array:
   """Per image, in dB. A perfect one gets 100, so that means stay finite."""
   return jnp.minimum(dm_pix.psnr(images, truth), _MAX_PSNR)
 
 
-def ssim(images: jax.Array, truth: jax.Array) -> jax.Array:
+def ssim(images: chex.Array, truth: chex.Array) -> jax.Array:
   """Per image, with the usual Gaussian window of 11 pixels where that fits."""
   window = min(11, *images.shape[1:3])
   return jnp.asarray(dm_pix.ssim(images, truth, filter_size=window))

@@ -6,6 +6,8 @@ import subprocess
 import sys
 from unittest import mock
 
+import chex
+import jax
 import numpy as np
 from PIL import Image
 
@@ -13,6 +15,8 @@ import equivariance as eq
 from equivariance import data
 from equivariance.config import override
 from equivariance.pictures import PictureFormat, to_png
+from equivariance.training.run import build_method, load_data
+from equivariance.training.step import Stepper
 
 
 def command(*arguments, **environment):
@@ -113,3 +117,21 @@ def build_tfds(data_set, features, **splits):
     Builder(file_format='array_record').download_and_prepare(
       download_config=tfds.download.DownloadConfig(try_download_gcs=False)
     )
+
+
+def first_step(config, arrays):
+  """Takes one step, and checks that every network moves and stays finite."""
+  dataset = load_data(config, arrays)
+  method = build_method(config, dataset)
+  stepper = Stepper(method, method.examples(dataset))
+  state = stepper.initial_state()
+  before = jax.tree.map(np.array, state['variables']['params'])
+  state, metrics = stepper(state, next(stepper.batches(range(1))))
+  chex.assert_tree_all_finite((state, metrics))
+  for name, params in state['variables']['params'].items():
+    assert any(
+      jax.tree.leaves(
+        jax.tree.map(lambda a, b: (a != b).any(), params, before[name])
+      )
+    )
+  return metrics

@@ -118,7 +118,8 @@ def test_importing_loads_no_heavy_library():
     'import sys, equivariance as eq\n'
     'assert "jax" not in sys.modules\n'
     'eq.scale.downsample, eq.load\n'
-    'print(*{"grain", "h5py", "matplotlib", "orbax", "tensorflow_datasets"} & set(sys.modules))'
+    'heavy = {"grain", "h5py", "matplotlib", "orbax", "tensorflow_datasets"}\n'
+    'print(*heavy & set(sys.modules))'
   )
   assert (
     subprocess.check_output([sys.executable, '-c', script], text=True) == '\n'

@@ -14,7 +14,7 @@ from equivariance.pictures import PictureFormat
 
 
 class Brightness(eq.Method):
-  """Learns the mean pixel. A rival learns twice that, and would pull it to 0."""
+  """Learns the mean pixel. A rival learns twice that, and would lower it."""
 
   @classmethod
   def picture_format(cls, config):

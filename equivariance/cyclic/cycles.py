@@ -8,6 +8,7 @@ import optax
 from ml_collections import ConfigDict
 
 from equivariance import quality
+from equivariance.cyclic.light import log_pixels
 from equivariance.cyclic.losses import class_closeness, kl_to_prior
 from equivariance.cyclic.system import System
 from equivariance.method import Batch, Losses, Variables
@@ -26,7 +27,11 @@ def cycle_losses(
   raw, log_variance = generator.encode(images)
   terms, state = {}, {}
   if config.model.variational:
-    centre, deviation, spread = 0.0, 1.0, jnp.exp(log_variance / 2)
+    centre, deviation, spread = (
+      jnp.zeros(()),
+      jnp.ones(()),
+      jnp.exp(log_variance / 2),
+    )
   else:
     # With its scale fixed, the code cannot outgrow the noise.
     centre = jax.lax.pmean(raw.mean(0), batch.axis)
@@ -47,7 +52,9 @@ def cycle_losses(
     drawn = generator.decode(codes, labels)
     return drawn + jax.lax.stop_gradient(drawn.clip(0, 1) - drawn)
 
-  error = quality.pixel_error(generator.decode(codes, labels), images)
+  redrawn = generator.decode(codes, labels)
+  error = quality.pixel_error(redrawn, images)
+  terms['log_l1'] = jnp.abs(log_pixels(redrawn) - log_pixels(images)).mean()
   terms['l1'], terms['squared'] = jnp.abs(error).mean(), _squared(error)
   if config.model.variational:
     terms['kl'] = kl_to_prior(means, log_variance).mean()

@@ -9,7 +9,7 @@ from equivariance.networks.blocks import Perceptron
 
 
 class ClassFlow(nn.Module):
-  """Affine coupling layers, conditioned on the class. It starts as the identity.
+  """Affine coupling layers that know the class. It starts as the identity.
 
   Once every class follows N(0, I), a code cannot tell its class; and since the
   map has an inverse, nothing else is lost.
@@ -33,7 +33,7 @@ class ClassFlow(nn.Module):
   def __call__(
     self, x: jax.Array, labels: jax.Array
   ) -> tuple[jax.Array, jax.Array]:
-    """The mapped codes, and the negative log-likelihood of each, less a constant."""
+    """The mapped codes, and their negative log-likelihoods less a constant."""
     log_volume = jnp.zeros(len(x))
     for layer in range(self.layers):
       log_scale, offset = self._coupling(layer, x, labels)

@@ -1,28 +1,35 @@
-"""The generator label score: judges trained on real pictures read drawn ones."""
+"""The generator label score: judges of real pictures read drawn ones."""
 
+import functools
 from typing import Any
 
+import flax.linen as nn
+import jax
 import numpy as np
+import optax
 from numpy.typing import ArrayLike
-from sklearn import decomposition, discriminant_analysis, linear_model
 
 from equivariance import pictures
+from equivariance.batching import map_batches
 from equivariance.cyclic import probes
-from equivariance.cyclic.losses import log_contrast
+from equivariance.cyclic.light import light_views
 from equivariance.errors import InputError
 
-_SIDE, _COMPONENTS = 32, 160
+_SIDE, _WIDTH, _STEPS, _BATCH = 32, 256, 1500, 64
+_NOISE, _SMOOTHING = 0.1, 0.1
+_OPTIMIZER = optax.adamw(
+  optax.warmup_cosine_decay_schedule(0, 2e-3, 50, _STEPS), weight_decay=0.1
+)
 
 
 class Judge:
-  """Reads one factor from pictures. It knows no model.
+  """Learns to read one factor from real pictures. It knows no model.
 
-  Pictures are shrunk to 32 pixels, and their pixels and log contrast reduced to
-  principal components. Of a linear model and an MLP on those, the judge is the
-  one that does better on a fifth of the real pictures, fitted again on all.
+  It is an MLP on `light_views` at up to 32 pixels a side. On held-out real
+  faces that reads the light better than a small CNN or a linear model does.
 
   Args:
-    images: real pictures of one size.
+    images: real pictures.
     values: the factor of each.
     continuous: whether to estimate a number, rather than a class.
   """
@@ -30,57 +37,44 @@ class Judge:
   def __init__(
     self, images: Any, values: ArrayLike, *, continuous: bool = False
   ):
-    self.continuous = continuous
-    values, x = np.asarray(values), _features(images)
-    if len(x) != len(values) or len(x) < 2:
+    given, values = pictures.as_pictures(images), np.asarray(values)
+    if len(given) != len(values) or not len(values):
       raise InputError(
-        f'A judge got {len(x)} images and {len(values)} values: give one value '
-        'per image, and at least two.'
+        f'A judge got {len(given)} images and {len(values)} values: give some '
+        'of each, one value an image.'
       )
-    self._classes, self._mean, self._unit = None, 0.0, 1.0
+    height, width, self._channels = given[0].shape
+    self._format = pictures.PictureFormat(
+      (min(height, _SIDE), min(width, _SIDE))
+    )
+    self.continuous = continuous
     if continuous:
       self._mean, self._unit = values.mean(), values.std() or 1.0
-      y = (values - self._mean) / self._unit
+      targets = (values - self._mean) / self._unit
     else:
-      self._classes, y = np.unique(values, return_inverse=True)
-    count = min(_COMPONENTS, *x.shape)
-    self._reduce = decomposition.PCA(
-      count, svd_solver='randomized', random_state=0
-    ).fit(x)
-    x = self._project(x)
-    order = np.random.default_rng(0).permutation(len(x))
-    held, rest = np.split(order, [-(-len(x) // 5)])
-    readers = [probes.perceptron(y, continuous, 256)]
-    if continuous:
-      readers.append(linear_model.Ridge())
-    elif len(rest) > len(np.unique(y[rest])) > 1:
-      readers.append(
-        discriminant_analysis.LinearDiscriminantAnalysis('lsqr', 1e-3)
-      )
+      self._classes, targets = np.unique(values, return_inverse=True)
+    self._network = _Reader(1 if continuous else len(self._classes))
 
-    def merit(reader: Any) -> float:
-      predicted = reader.fit(x[rest], y[rest]).predict(x[held])
-      return probes.score(predicted, y[held], continuous) * (
-        -1 if continuous else 1
-      )
-
-    with probes.quietly():
-      self._reader = max(readers, key=merit).fit(x, y)
+    pixels, random = self._prepare(given), np.random.default_rng(0)
+    state = _start(self._network, pixels[:1])
+    for step in range(_STEPS):
+      rows = random.integers(len(pixels), size=_BATCH)
+      state = _learn(self._network, state, step, pixels[rows], targets[rows])
+    self._variables = state[0]
 
   def predict(self, images: Any) -> np.ndarray:
-    found = self._reader.predict(self._project(_features(images)))
-    if self._classes is None:
-      return found * self._unit + self._mean
-    return self._classes[found]
+    run = functools.partial(_read, self._network, self._variables)
+    found = map_batches(run, self._prepare(pictures.as_pictures(images)))
+    if self.continuous:
+      return found[:, 0] * self._unit + self._mean
+    return self._classes[found.argmax(1)]
 
   def score(self, images: Any, values: ArrayLike) -> float:
     """The accuracy or, for a continuous factor, the mean absolute error."""
     return probes.score(self.predict(images), values, self.continuous)
 
-  def _project(self, features: np.ndarray) -> np.ndarray:
-    # Halfway to whitening: small components count, and noise does not rule.
-    spread = self._reduce.explained_variance_ + 1e-6
-    return self._reduce.transform(features) / (spread * spread.mean()) ** 0.25
+  def _prepare(self, given: pictures.Pictures) -> np.ndarray:
+    return self._format.prepare(given, self._channels)
 
 
 def generator_score(
@@ -91,15 +85,48 @@ def generator_score(
   *,
   continuous: bool = False,
 ) -> float:
-  """How well generated images show the values that they should, by a `Judge`."""
+  """How well generated images show the wanted values, by a `Judge`."""
   judge = Judge(real_images, real_values, continuous=continuous)
   return judge.score(generated_images, wanted_values)
 
 
-def _features(images: Any) -> np.ndarray:
-  given = pictures.as_pictures(images)
-  height, width, channels = given[0].shape
-  small = pictures.PictureFormat((min(height, _SIDE), min(width, _SIDE)))
-  pixels = small.prepare(given, channels)
-  both = np.concatenate([pixels, log_contrast(pixels)], -1)
-  return both.reshape(len(both), -1)
+class _Reader(nn.Module):
+  outputs: int
+
+  @nn.compact
+  def __call__(self, images: jax.Array) -> jax.Array:
+    x = light_views(images).reshape(len(images), -1)
+    for _ in range(2):
+      x = nn.gelu(nn.LayerNorm()(nn.Dense(_WIDTH)(x)))
+    return nn.Dense(self.outputs)(x)
+
+
+_read = jax.jit(_Reader.apply, static_argnums=0)
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _start(network: _Reader, images: jax.Array) -> Any:
+  variables = network.init(jax.random.key(0), images)
+  return variables, _OPTIMIZER.init(variables)
+
+
+@functools.partial(jax.jit, static_argnums=0, donate_argnums=1)
+def _learn(
+  network: _Reader, state: Any, step: int, images: jax.Array, targets: jax.Array
+) -> Any:
+  noise = _NOISE * jax.random.normal(jax.random.key(step), images.shape)
+
+  def loss(variables: Any) -> jax.Array:
+    found: Any = network.apply(variables, images * (1 + noise))
+    if targets.dtype.kind == 'f':
+      return optax.huber_loss(found[:, 0], targets).mean()
+    truth = optax.smooth_labels(
+      jax.nn.one_hot(targets, network.outputs), _SMOOTHING
+    )
+    return optax.softmax_cross_entropy(found, truth).mean()
+
+  variables, optimizer = state
+  updates, optimizer = _OPTIMIZER.update(
+    jax.grad(loss)(variables), optimizer, variables
+  )
+  return optax.apply_updates(variables, updates), optimizer

@@ -1,11 +1,7 @@
-"""The pure functions behind the cyclic model and its losses."""
-
-from typing import Any
+"""Penalties on a code."""
 
 import jax
 import jax.numpy as jnp
-
-_DARK = 0.02
 
 
 def kl_to_prior(mean: jax.Array, log_variance: jax.Array) -> jax.Array:
@@ -14,7 +10,7 @@ def kl_to_prior(mean: jax.Array, log_variance: jax.Array) -> jax.Array:
 
 
 def class_closeness(codes: jax.Array, labels: jax.Array) -> jax.Array:
-  """How much closer codes (N, D) of one class lie than codes of different ones.
+  """How much closer codes (N, D) lie within a class than across classes.
 
   It is the gap between their mean Gaussian kernels, over a few widths that suit
   standardised codes, and zero where classes are mixed.
@@ -29,15 +25,3 @@ def class_closeness(codes: jax.Array, labels: jax.Array) -> jax.Array:
     (kernel * p).sum() / jnp.maximum(p.sum(), 1) for p in (same, differ)
   )
   return jax.nn.relu(near - far) * differ.any()
-
-
-def log_contrast(images: Any) -> Any:
-  """Each image's log pixels, standardised. It takes NumPy or JAX arrays.
-
-  Light multiplies a surface's colour, so in the logarithm the two add, and
-  overall brightness drops out.
-  """
-  xp = images.__array_namespace__()
-  logs = xp.log(xp.maximum(images, 0) + _DARK)
-  centred = logs - logs.mean((1, 2, 3), keepdims=True)
-  return centred / xp.sqrt((centred**2).mean((1, 2, 3), keepdims=True) + 1e-4)

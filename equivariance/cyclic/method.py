@@ -37,13 +37,13 @@ def defaults() -> ConfigDict:
       'variational': False,
       'noise': 0.3,
       'embedding': 64,
-      'class_gain': False,
-      'log_input': False,
+      'logarithmic': False,
       'flow_layers': 0,
     },
     network=networks.default_options(width=256, linear_path=False),
     loss={
       'l1': 10.0,
+      'log_l1': 0.0,
       'squared': 0.0,
       'kl': 0.0,
       'adversary': 0.0,
@@ -70,7 +70,7 @@ class CyclicMethod(Method):
     for key in ('code_size', 'embedding'):
       require(config, f'model.{key}', model[key] > 0, 'positive')
     whole = config.network.architecture != 'local'
-    require(config, 'network.architecture', whole, 'dense or conv')
+    require(config, 'network.architecture', whole, 'dense, gated or conv')
     require(
       config,
       'loss.l1',

@@ -52,7 +52,7 @@ class CyclicModel:
     codes = np.asarray(codes, np.float32)
     if codes.shape[1:] != (self.system.code_size,):
       raise InputError(
-        f'Codes of shape {codes.shape} do not fit: give (N, {self.system.code_size}).'
+        f'The codes are {codes.shape}: give (N, {self.system.code_size}).'
       )
     run = functools.partial(_decode, self.system, self.variables)
     return map_batches(run, codes, self._indices(label, len(codes)))

@@ -6,7 +6,7 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from equivariance.cyclic.losses import log_contrast
+from equivariance.cyclic.light import BLACK, light_views
 from equivariance.networks import Decoder, Encoder
 
 
@@ -19,17 +19,15 @@ class ConditionalAutoEncoder(nn.Module):
     decoder: from the code.
     embedding: the size of a class's embedding, which scales and shifts every
       layer of the decoder.
-    class_gain: whether the embedding also multiplies the decoder's output, as a
-      surface's colour multiplies the light.
-    log_input: whether the encoder sees `log_contrast` rather than pixels.
+    logarithmic: for lit surfaces. The encoder sees `light_views`, and the
+      decoder draws a logarithm, to which each class adds its own surface.
   """
 
   classes: int
   encoder: Encoder
   decoder: Decoder
   embedding: int = 64
-  class_gain: bool = False
-  log_input: bool = False
+  logarithmic: bool = False
 
   def __call__(self, images: jax.Array, labels: jax.Array) -> jax.Array:
     """Redraws images as `labels`, from their posterior means. Not clipped."""
@@ -37,7 +35,7 @@ class ConditionalAutoEncoder(nn.Module):
 
   def encode(self, images: jax.Array) -> tuple[jax.Array, jax.Array]:
     """The posterior's mean and log variance."""
-    seen = log_contrast(jnp.asarray(images)) if self.log_input else images
+    seen = light_views(images) if self.logarithmic else images
     mean, log_variance = jnp.split(self.encoder(seen)[:, 0], 2, -1)
     return mean, log_variance
 
@@ -48,11 +46,12 @@ class ConditionalAutoEncoder(nn.Module):
       labels
     )
     images = self.decoder(codes[:, None], condition)
-    if not self.class_gain:
+    if not self.logarithmic:
       return images
-    gain = nn.Dense(
-      math.prod(images.shape[1:]), kernel_init=nn.initializers.zeros
+    zeros = nn.initializers.zeros
+    surface = nn.Dense(math.prod(images.shape[1:]), kernel_init=zeros)(
+      condition
     )
-    return images * (
-      1 + gain(condition).reshape(images.shape) / self.embedding**0.5
-    )
+    logs = images + surface.reshape(images.shape) / self.embedding**0.5
+    # Starts at a dark grey, and cannot overflow.
+    return jnp.exp(2 - nn.softplus(3.5 - logs)) - BLACK

@@ -106,14 +106,14 @@ def score(predicted: ArrayLike, values: ArrayLike, continuous: bool) -> float:
   return float(np.mean(np.asarray(predicted) == np.asarray(values)))
 
 
-def perceptron(values: np.ndarray, continuous: bool, width: int = 128) -> Any:
+def _perceptron(values: np.ndarray, continuous: bool) -> Any:
   """An unfitted scikit-learn MLP that suits these targets."""
   kind = (
     neural_network.MLPRegressor if continuous else neural_network.MLPClassifier
   )
   many = len(values) >= _EARLY_STOPPING_FROM
   return kind(
-    hidden_layer_sizes=(width,),
+    hidden_layer_sizes=(128,),
     learning_rate_init=3e-3,
     early_stopping=many,
     max_iter=150,
@@ -122,8 +122,8 @@ def perceptron(values: np.ndarray, continuous: bool, width: int = 128) -> Any:
 
 
 @contextlib.contextmanager
-def quietly() -> Iterator[None]:
-  """For fitting small models, where a probe that fails to converge is news to no one."""
+def _quietly() -> Iterator[None]:
+  """Fits without BLAS threads, which slow small models, or warnings."""
   with warnings.catch_warnings(), threadpoolctl.threadpool_limits(1):
     warnings.simplefilter('ignore', UserWarning)
     yield
@@ -136,7 +136,7 @@ def _pool(*arrays: ArrayLike) -> tuple[np.ndarray, np.ndarray, Fold]:
   ):
     raise InputError(
       f'There are {len(train)} and {len(test)} codes for {len(train_values)} '
-      f'and {len(test_values)} values: give one value per code, and some of each.'
+      f'and {len(test_values)} values: give some of each, one value a code.'
     )
   codes = np.concatenate([train, test]).reshape(len(train) + len(test), -1)
   if not np.isfinite(codes).all():
@@ -169,7 +169,7 @@ def _best(
     parts = np.split(test, range(_ROWS_AT_ONCE, len(test), _ROWS_AT_ONCE))
     return np.concatenate([fitted.predict(x[part]) for part in parts])
 
-  with quietly(), concurrent.futures.ThreadPoolExecutor(3) as pool:
+  with _quietly(), concurrent.futures.ThreadPoolExecutor(3) as pool:
     jobs = [[pool.submit(predict, r, fold) for fold in folds] for r in range(3)]
     found = [np.concatenate([job.result() for job in row]) for row in jobs]
   truth = values[np.concatenate([test for _, test in folds])]
@@ -189,4 +189,4 @@ def _readers(values: np.ndarray, continuous: bool) -> list[Any]:
   linear = (
     ridge() if continuous else linear_model.LogisticRegression(max_iter=200)
   )
-  return [kernel, perceptron(values, continuous), linear]
+  return [kernel, _perceptron(values, continuous), linear]

@@ -14,7 +14,7 @@ from equivariance.cyclic import probes
 from equivariance.cyclic.judges import Judge
 from equivariance.cyclic.model import CyclicModel
 
-_JUDGE_PICTURES = 10_000
+_JUDGE_PICTURES = 30_000
 # A code is collapsed if it draws its picture no better than another's would.
 _LEAST_GAIN_DB = 0.25
 # Cross-entropies this many times that of guessing mean that one side is lost.
@@ -108,9 +108,9 @@ def failure(results: Mapping[str, float], classes: int) -> str | None:
   """Why these figures are no success, if they are not."""
   if results['psnr'] - results['psnr_other_code'] < _LEAST_GAIN_DB:
     return (
-      "The code has collapsed: another picture's code redraws a picture as well "
-      'as its own, so low leakage means nothing. Lower loss.kl, model.noise or '
-      "the cycles' weights."
+      "The code has collapsed: another picture's code redraws a picture as "
+      'well as its own, so low leakage means nothing. Lower loss.kl, '
+      "model.noise or the cycles' weights."
     )
   worst = max(
     results.get(f'adversary_loss/{n}', 0) for n in ('real', 'swapped')

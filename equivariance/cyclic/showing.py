@@ -30,8 +30,8 @@ def score_figures(results: Mapping[str, float]) -> list[Figure]:
   figures = [
     Bars(
       'Leakage, and what is kept',
-      'Read from the code by the best probe. The label should be at chance, and '
-      'other factors far above it.',
+      'Read from the code by the best probe. The label should be at chance, '
+      'and other factors far above it.',
       leak | named('probe'),
       ('probe', 'chance'),
       'accuracy',
@@ -101,7 +101,7 @@ def picture_figures(model: CyclicModel, dataset: data.Dataset) -> list[Figure]:
 def write_codes_and_swaps(
   model: CyclicModel, dataset: data.Dataset, output: Path
 ) -> None:
-  """codes.csv, and grids whose rows follow it and columns follow classes.csv."""
+  """codes.csv, and grids whose rows follow it and columns, classes.csv."""
   codes = dataset.map(lambda images, _: model.encode(images))
   classes = _some_classes(model, _CLASSES_PER_FILE)
   for first in range(0, len(dataset), _ROWS_PER_FILE):

@@ -41,8 +41,7 @@ class System:
       encoder(2 * model.code_size),
       networks.Decoder(shape=(*config.picture.size, channels), **options),
       model.embedding,
-      model.class_gain,
-      model.log_input,
+      model.logarithmic,
     )
     flow = ClassFlow(classes, model.code_size, model.flow_layers)
     return cls(

@@ -161,7 +161,7 @@ def _block(shape: tuple[int, ...]) -> int:
 
 
 def _value_range(stacks: list[Any], name: str) -> tuple[float, ...]:
-  """Black and white, where the type does not say and the values leave no doubt."""
+  """Black and white, if the type does not say and the values are clear."""
   if stacks[0].dtype in (bool, np.uint8, np.uint16):
     return ()
   low, high, whole = np.inf, -np.inf, True

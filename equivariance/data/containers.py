@@ -1,4 +1,4 @@
-"""Folders and zip archives, as named files. Nothing is ever unpacked to disk."""
+"""Folders and zip archives, as named files. Nothing is unpacked to disk."""
 
 import functools
 import os

@@ -62,7 +62,7 @@ def from_files(
 
 
 def layout(files: Sequence[str]) -> dict[str, np.ndarray]:
-  """The columns `split`, `folder` and `subfolder`, where the paths give them."""
+  """The columns `split`, `folder` and `subfolder`, where paths give them."""
   places = [posixpath.dirname(file) for file in files]
   paths = {place: place.split('/') if place else [] for place in set(places)}
   found: dict[str, dict[str, str]] = {}
@@ -132,8 +132,8 @@ def _locate(container: Container, beside: str, cells: list[str]) -> list[str]:
     matches = endings[tidy(cells[row]).casefold()]
     if len(matches) > 1:
       raise InputError(
-        f'{container.path}: {cells[row]!r} could be any of {listing(matches, 3)}'
-        '. Write its folder in the manifest too.'
+        f'{container.path}: {cells[row]!r} could be any of '
+        f'{listing(matches, 3)}. Write its folder in the manifest too.'
       )
     files[row] = matches[0] if matches else files[row] or f'(row {row + 1})'
   return files

@@ -102,11 +102,12 @@ def _select(dataset: Dataset, select: ConfigDict) -> Dataset:
   if not select.column:
     return dataset
   cells = dataset.text(select.column)
-  chosen = np.isin(cells, columns.as_text(np.array(select.values), 'values'))
+  chosen = np.isin(cells, columns.as_text(np.array(select.keep), 'keep'))
   if not chosen.any():
+    known = sorted(set(cells), key=columns.class_order)
     raise InputError(
-      f'{dataset.name} has no {select.column} among data.select.values. '
-      f'Choose from: {listing(sorted(set(cells), key=columns.class_order))}.'
+      f'{dataset.name} has no {select.column} among data.select.keep. '
+      f'Choose from: {listing(known)}.'
     )
   split = np.where(chosen, dataset.split, splits.UNUSED)
   return dataclasses.replace(dataset, split=split)

@@ -68,7 +68,8 @@ def _open_file(path: Path, config: ConfigDict) -> Source:
     return _from_arrays(array_files.read_idx_files(paths), str(path), config)
   raise InputError(
     f'{path} is no kind of source that can be read. Give a folder or zip of '
-    'pictures, a .csv or .tsv manifest, an .npz, HDF5 or idx file, or tfds:NAME.'
+    'pictures, a .csv or .tsv manifest, an .npz, HDF5 or idx file, or '
+    'tfds:NAME.'
   )
 
 

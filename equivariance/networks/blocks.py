@@ -4,6 +4,10 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
+from equivariance.transforms import sample
+
+SMALL = nn.initializers.variance_scaling(0.1, 'fan_in', 'normal')
+
 
 def space_to_depth(images: jax.Array, patch: int) -> jax.Array:
   """Folds square patches into channels, padding the far edges as needed."""
@@ -53,6 +57,50 @@ class Perceptron(nn.Module):
     return x
 
 
+class GatedPerceptron(nn.Module):
+  """A dense layer, then residual blocks in which one half gates the other.
+
+  The products let one number steer others, as a position must steer a shape.
+  """
+
+  width: int
+  depth: int
+
+  @nn.compact
+  def __call__(
+    self, x: jax.Array, condition: jax.Array | None = None
+  ) -> jax.Array:
+    x = nn.Dense(self.width)(x)
+    for _ in range(self.depth):
+      hidden = Modulate()(
+        nn.Dense(2 * self.width)(nn.LayerNorm()(x)), condition
+      )
+      x += nn.Dense(self.width, kernel_init=SMALL)(_gate(hidden))
+    return nn.LayerNorm()(x)
+
+
+class LearnedWarp(nn.Module):
+  """A spatial transformer: an affine warp that `guide` (N, K) chooses.
+
+  Returns the warped images and the warp's six numbers. It starts as the
+  identity, and is never told a true transformation.
+  """
+
+  @nn.compact
+  def __call__(
+    self, images: jax.Array, guide: jax.Array
+  ) -> tuple[jax.Array, jax.Array]:
+    _, height, width, _ = images.shape
+    numbers = nn.Dense(6, kernel_init=nn.initializers.zeros)(
+      Perceptron(64, 1)(guide)
+    )
+    y, x = jnp.indices((height, width), float)
+    x, y = x - (width - 1) / 2, y - (height - 1) / 2
+    basis = jnp.stack([x, y, jnp.full_like(x, max(height, width))]) / 8
+    dx, dy = jnp.einsum('nij,jhw->inhw', numbers.reshape(-1, 2, 3), basis)
+    return sample(images, x + dx, y + dy, 'edge'), numbers
+
+
 class Mixer(nn.Module):
   """Residual blocks on a coarse grid (N, H, W, C).
 
@@ -75,7 +123,10 @@ class Mixer(nn.Module):
       far = nn.Dense(rows * columns, kernel_init=nn.initializers.zeros)(flat)
       hidden = nn.RMSNorm()(x + far.mT.reshape(x.shape))
       hidden = Modulate()(nn.Conv(self.width, (3, 3))(hidden), condition)
-      value, gate = jnp.split(hidden, 2, -1)
-      small = nn.initializers.variance_scaling(0.1, 'fan_in', 'normal')
-      x += nn.Dense(self.width, kernel_init=small)(value * nn.silu(gate))
+      x += nn.Dense(self.width, kernel_init=SMALL)(_gate(hidden))
     return x
+
+
+def _gate(x: jax.Array) -> jax.Array:
+  value, gate = jnp.split(x, 2, -1)
+  return value * nn.silu(gate)

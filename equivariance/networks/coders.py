@@ -2,6 +2,7 @@
 
 - 'conv': strided or pooled convolutions, as in the papers. One position.
 - 'dense': a perceptron. One position. It is the quickest on small pictures.
+- 'gated': the same with products, for transformations that interact.
 - 'local': a `Mixer` on patches, with a position for each. It keeps the detail
   of things that it has never seen.
 """
@@ -15,18 +16,24 @@ import jax.numpy as jnp
 
 from equivariance.networks import blocks
 
-_SMALL = nn.initializers.variance_scaling(0.1, 'fan_in', 'normal')
+_BODIES = {
+  'dense': blocks.Perceptron,
+  'gated': blocks.GatedPerceptron,
+  'local': blocks.Mixer,
+}
 
 
 class _Coder(nn.Module):
   """The options that an encoder and its decoder share.
 
   Attributes:
-    architecture: 'conv', 'dense' or 'local'.
-    width: the hidden width of 'dense' and 'local'.
+    architecture: 'conv', 'dense', 'gated' or 'local'.
+    width: the hidden width of all but 'conv'.
     depth: their number of layers or blocks.
     patch: the side of a patch in 'local'.
     linear_path: whether their last layer also sees their input.
+    learned_warp: whether 'dense' and 'gated' align a picture on its way in and
+      place it on its way out, each with a `LearnedWarp`.
     stages: the channels of 'conv', which halves the size at each.
   """
 
@@ -35,16 +42,16 @@ class _Coder(nn.Module):
   depth: int = 2
   patch: int = 4
   linear_path: bool = True
+  learned_warp: bool = False
   stages: Sequence[int] = (16, 32, 64, 64)
 
   def _map(
     self, x: jax.Array, features: int, condition: jax.Array | None = None
   ) -> jax.Array:
-    body = blocks.Mixer if self.architecture == 'local' else blocks.Perceptron
-    hidden = body(self.width, self.depth)(x, condition)
+    hidden = _BODIES[self.architecture](self.width, self.depth)(x, condition)
     if self.linear_path:
       hidden = jnp.concatenate([x, hidden], -1)
-    return nn.Dense(features, kernel_init=_SMALL)(hidden)
+    return nn.Dense(features, kernel_init=blocks.SMALL)(hidden)
 
 
 class Encoder(_Coder):
@@ -59,8 +66,12 @@ class Encoder(_Coder):
         images = nn.Conv(channels, (3, 3) if index else (5, 5))(images)
         images = nn.relu(nn.max_pool(images, (2, 2), (2, 2), 'SAME'))
       code = nn.Dense(self.features)(images.reshape(len(images), -1))
-    elif self.architecture == 'dense':
-      code = self._map(images.reshape(len(images), -1), self.features)
+    elif self.architecture in ('dense', 'gated'):
+      flat = images.reshape(len(images), -1)
+      if self.learned_warp:
+        aligned, numbers = blocks.LearnedWarp()(images, flat)
+        flat = jnp.concatenate([aligned.reshape(flat.shape), 4 * numbers], 1)
+      code = self._map(flat, self.features)
     else:
       code = self._map(blocks.space_to_depth(images, self.patch), self.features)
     return code.reshape(len(code), -1, self.features)
@@ -76,9 +87,13 @@ class Decoder(_Coder):
     self, code: jax.Array, condition: jax.Array | None = None
   ) -> jax.Array:
     count, (height, width, channels) = len(code), self.shape
-    if self.architecture == 'dense':
+    if self.architecture in ('dense', 'gated'):
       flat = self._map(code[:, 0], math.prod(self.shape), condition)
-      return flat.reshape(count, *self.shape)
+      images = flat.reshape(count, *self.shape)
+      if not self.learned_warp:
+        return images
+      guide = [code[:, 0]] + ([] if condition is None else [condition])
+      return blocks.LearnedWarp()(images, jnp.concatenate(guide, 1))[0]
     side = self.patch if self.architecture == 'local' else 2 ** len(self.stages)
     grid = (count, -(-height // side), -(-width // side))
     if self.architecture == 'local':

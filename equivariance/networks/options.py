@@ -7,7 +7,7 @@ from ml_collections import ConfigDict
 from equivariance.config import require
 from equivariance.pictures import PictureFormat
 
-ARCHITECTURES = ('conv', 'dense', 'local')
+ARCHITECTURES = ('conv', 'dense', 'gated', 'local')
 
 
 def default_options(**changes: Any) -> dict[str, Any]:
@@ -18,6 +18,7 @@ def default_options(**changes: Any) -> dict[str, Any]:
     'depth': 2,
     'patch': 4,
     'linear_path': True,
+    'learned_warp': False,
     'stages': (16, 32, 64, 64),
   } | changes
 
@@ -40,7 +41,7 @@ def picture_format(config: ConfigDict) -> PictureFormat:
 def code_layer_shape(config: ConfigDict) -> tuple[int, int]:
   """A code's positions, and at most how many numbers feed each."""
   network, (height, width) = config.network, config.picture.size
-  if network.architecture == 'dense':
+  if network.architecture in ('dense', 'gated'):
     return 1, network.width + network.linear_path * height * width * 3
   local = network.architecture == 'local'
   side = network.patch if local else 2 ** len(network.stages)

@@ -10,9 +10,10 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+import optax
 from ml_collections import ConfigDict
 
-from equivariance import data, networks, quality
+from equivariance import data, networks, optimizers, quality
 from equivariance.config import default_config, require
 from equivariance.errors import InputError, listing
 from equivariance.figures import Figure
@@ -138,6 +139,10 @@ class QtaeMethod(Method):
     variables = self.network.init(key, blank, jnp.zeros((1, len(self.factors))))
     return {'params': {'network': variables['params']}}
 
+  def optimizer(self, name: str) -> optax.GradientTransformation:
+    # A short memory of gradient sizes keeps gated networks stable.
+    return optimizers.adamw(self.config.train, b2=0.95)
+
   def losses(self, variables: Variables, batch: Batch) -> Losses:
     network = self.network.bind({'params': variables['params']['network']})
     config, space = self.config, self.space
@@ -174,7 +179,7 @@ class QtaeMethod(Method):
     l1 = (weights * jnp.abs(error).mean(1)).mean()
     rmse = (weights * jnp.sqrt(jnp.square(error).mean(1) + 1e-8)).mean()
     terms = {'l1': l1, 'rmse': rmse, 'embedding': embedding}
-    total = sum(config.loss[name] * term for name, term in terms.items())
+    total = jnp.stack([config.loss[n] * t for n, t in terms.items()]).sum()
     return Losses({'network': total}, terms)
 
   def model(self, variables: Variables) -> QtaeModel:
@@ -240,5 +245,6 @@ def _check_memory(
     raise InputError(
       f'The {config.model.space} space has {space.size * positions:,} numbers '
       f'and needs about {gigabytes:,.0f} GB, over model.memory_gb. Use fewer '
-      f'bins or channels, or --config.model.space=additive ({additive:,} numbers).'
+      'bins or channels, or --config.model.space=additive, which has '
+      f'{additive:,}.'
     )

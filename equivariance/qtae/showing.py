@@ -65,7 +65,7 @@ def write_sweeps(
     prepared = dataset.floats(rows)
     for name, factor in model.factors.items():
       sweeps = model.sweep_prepared(prepared, name, _FRAMES)
-      for row, sweep in zip(rows, sweeps, strict=True):
+      for row, sweep in zip(rows.tolist(), sweeps, strict=True):
         frames = form.restore_size(sweep, dataset.sizes[row], _LONGEST_SIDE)
         stem = (
           f'{files.numbered_stem(row, dataset.names[row])}_{files.slug(name)}'

@@ -90,7 +90,7 @@ class Space:
       known = jnp.ones((len(a), *[1] * (a.ndim - 1)))
       for axis, index in enumerate(group, 2):
         if not self.factors[index].wraps:
-          source = np.arange(a.shape[axis]) - change[:, index, None]
+          source = jnp.arange(a.shape[axis]) - change[:, index, None]
           inside = (source > -1e-3) & (source < a.shape[axis] - 1 + 1e-3)
           known *= _along(inside, axis, a.ndim)
       gaps.append((known * (a - b) ** 2).reshape(len(a), -1).sum(1))

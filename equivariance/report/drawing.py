@@ -10,7 +10,7 @@ import numpy as np
 from equivariance.figures import Bars, Figure, Lines, Scatter
 from equivariance.pictures import to_png
 
-_STYLE = {
+_STYLE: Any = {
   'axes.spines.right': False,
   'axes.spines.top': False,
   'axes.grid': True,
@@ -39,6 +39,7 @@ def _lines(axes: Any, figure: Lines) -> None:
   for name, (x, y) in figure.series.items():
     axes.plot(x, y, label=name, marker='o' if np.size(x) <= 30 else '', ms=4)
   axes.set(xlabel=figure.x_label, ylabel=figure.y_label)
+  axes.xaxis.get_major_locator().set_params(integer=True, nbins=6)
   if len(figure.series) > 1:
     axes.legend(frameon=False)
 

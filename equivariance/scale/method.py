@@ -116,7 +116,7 @@ class ScaleMethod(Method):
     )
     logits = network.logits(votes)
 
-    present = np.array(network.head_bands) <= batch['band'][:, None]
+    present = jnp.array(network.head_bands) <= batch['band'][:, None]
     truth = jax.nn.one_hot(batch['label'], network.classes)[:, None]
     smooth = optax.smooth_labels(truth, self.config.loss.label_smoothing)
     errors = (
@@ -148,7 +148,7 @@ class ScaleMethod(Method):
     final = logits[np.arange(len(own)), own]
     results = {
       'accuracy': float((final.argmax(1) == labels).mean()),
-      'loss': measures.cross_entropy(final, labels),
+      'cross_entropy': measures.cross_entropy(final, labels),
     }
     weights = np.bincount(model.column_of(band_of(self.resolutions)))
     if own.any():

@@ -22,7 +22,7 @@ def write(
   folder: Path,
   timings: Callable[[], Mapping[str, float]] = dict,
 ) -> dict[str, float]:
-  """Returns the results, or once they are written raises if they are a failure."""
+  """Writes and returns the results. A failure is written, then raised."""
   model = method.model(variables)
   results = {
     k: float(v) for k, v in method.evaluate(model, dataset, 'test').items()

@@ -80,7 +80,8 @@ def restore(
   if method is None and config.method not in BUILT_IN:
     raise InputError(
       f'{folder} was trained with the outside method {config.method!r}. If you '
-      'trust it, pass it: eq.load(DIR, method=Class), or --method=FILE.py:Class.'
+      'trust it, pass it: eq.load(DIR, method=Class), or '
+      '--method=FILE.py:Class.'
     )
   built = find_method(method or config.method)(config.lock(), facts)
   return built, traverse_util.unflatten_dict(weights, sep='/')

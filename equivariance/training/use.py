@@ -4,6 +4,7 @@ import os
 import zlib
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Literal
 
 from ml_collections import ConfigDict
 
@@ -46,7 +47,9 @@ def evaluate(
 
   form, channels = method.picture_format(config), method.facts['channels']
   recorded = (workdir / run_folder.DATA).exists()
-  purpose = 'train' if source == trained_on else 'test'
+  purpose: Literal['train', 'test'] = (
+    'train' if source == trained_on else 'test'
+  )
   dataset = data.load(config.data, form, channels=channels, purpose=purpose)
   if source != trained_on and recorded:
     # A copy of the training data must get the run's split, or it would leak.

@@ -36,7 +36,7 @@ def stored_form(config: ConfigDict) -> dict[str, Any]:
 
 
 def check(workdir: Path, config: ConfigDict) -> None:
-  """Refuses a folder that holds another run, or files that a run would replace."""
+  """Refuses a folder with another run, or with files that would be lost."""
   if workdir.is_file():
     raise InputError(f'{workdir} is a file: give a folder as --workdir.')
   if not (workdir / CONFIG).exists():

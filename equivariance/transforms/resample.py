@@ -58,8 +58,8 @@ def downsample(images: Array, size: int | tuple[int, int]) -> Array:
 
 @functools.lru_cache(maxsize=256)
 def resampling_matrix(old: int, new: int) -> np.ndarray:
-  """`resample` along one axis as a (new, old) matrix: quick if `new` is small."""
-  # Resampling one way is the adjoint of the other, whose basis is the small one.
+  """`resample` along one axis as a (new, old) matrix, for a small `new`."""
+  # It is the adjoint of resampling the other way, whose basis is small.
   basis = resample(np.eye(new)[:, :, None, None], (old, 1))[:, :, 0, 0]
   return (basis * new / old).astype(np.float32)
 

@@ -6,7 +6,12 @@ from helpers import load, save_pictures
 
 import equivariance as eq
 
-CLEAN = 'file,label,angle\nimg/a.png,NA,1.5\nimg/b.png,None,-2\nimg/c.png,007,0.25\nimg/é.png,7,3\n'
+CLEAN = """file,label,angle
+img/a.png,NA,1.5
+img/b.png,None,-2
+img/c.png,007,0.25
+img/é.png,7,3
+"""
 SEMICOLONS = CLEAN.replace(',', ';')
 VARIANTS = {
   'clean': CLEAN,

@@ -51,7 +51,7 @@ def test_it_learns_and_stays_equivariant(run):
   assert results['accuracy'] > 0.85
   assert 0 < results['equivariance_error'] < 1e-5
   assert results.keys() >= {
-    *('scale_consistency', 'scale_consistency_calibrated', 'loss'),
+    *('scale_consistency', 'scale_consistency_calibrated', 'cross_entropy'),
     *(
       'lost_with_detail',
       'examples_per_second',
@@ -204,8 +204,8 @@ def test_evaluate_repeats_the_run_and_leaves_it_alone(
   assert evaluate()['accuracy'] == json.loads(before)['accuracy']
   np.savez(tmp_path / 'copy.npz', **digits)
   assert evaluate(f'--config.data.source={tmp_path}/copy.npz')[
-    'loss'
-  ] == pytest.approx(json.loads(before)['loss'])
+    'cross_entropy'
+  ] == pytest.approx(json.loads(before)['cross_entropy'])
 
   # At 8 pixels no resolution is drawn; 67 leaves a last batch of 3.
   images = eq.scale.downsample(digits['image'][::75, ..., None], 8).clip(0, 1)

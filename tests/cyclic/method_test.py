@@ -1,0 +1,236 @@
+"""Small runs on textures under lamps, where the truth of a swap is known."""
+
+import csv
+import json
+
+import numpy as np
+import pytest
+from helpers import bytes_noise, configured, first_step, noise, save_pictures
+from PIL import Image
+
+import equivariance as eq
+from equivariance.cyclic import scoring
+
+NAMES = ['7', '007', 'NA', 'a', 'b']
+SMALL = {
+  'picture.size': '8,8',
+  'network.width': 48,
+  'model.code_size': 2,
+  'train.steps': 600,
+  'train.batch_size': 64,
+}
+
+
+def scenes(who, lamp):
+  y, x = np.mgrid[-1:1:8j, -1:1:8j]
+  angle = 2 * np.pi * np.asarray(lamp)[:, None, None] / 6
+  light = 0.6 + 0.27 * (np.cos(angle) * x + np.sin(angle) * y)
+  return ((0.4 + 0.6 * noise(5, 8, 8))[who] * light)[..., None]
+
+
+WHO, LAMP = np.random.default_rng(0).integers([[5], [6]], size=(2, 600))
+DATA = {
+  'image': scenes(WHO, LAMP) + 0.02 * (noise(600, 8, 8, 1) - 0.5),
+  'identity': np.array(NAMES)[WHO],
+  'illumination': LAMP,
+  'height': np.sin(2 * np.pi * LAMP / 6),
+}
+
+
+@pytest.fixture(scope='module')
+def run(tmp_path_factory):
+  workdir = tmp_path_factory.mktemp('cyclic')
+  config = configured('cyclic_small', SMALL | {'factors.continuous': 'height'})
+  eq.train_and_evaluate(config, workdir, DATA)
+  return workdir
+
+
+@pytest.fixture(scope='module')
+def model(run):
+  return eq.load(run)
+
+
+def test_it_hides_the_label_and_keeps_the_rest(run):
+  results = json.loads((run / 'results.json').read_text())
+  assert results['probe/illumination'] > 0.95
+  assert results['probe_mae/height'] < 0.2 * results['probe_mae_chance/height']
+  assert results['generator_score/label'] > 0.95
+  assert results['generator_score/illumination'] > 0.95
+  assert results['generator_mae/height'] < 0.15
+  assert results['psnr'] > 28
+  page = (run / 'report.html').read_text()
+  assert all(
+    title in page
+    for title in ('Leakage', 'Swaps', 'Interpolation', 'Samples', 't-SNE')
+  )
+
+
+def test_codes_follow_the_lamp_and_not_the_texture(model):
+  who, lamp = np.indices((5, 6)).reshape(2, -1)
+  codes = model.encode(scenes(who, lamp)).reshape(5, 6, -1)
+  assert codes.std(0).mean() < 0.1 * codes.std(1).mean()
+
+
+def test_swaps_draw_the_truth(model):
+  images = scenes([0, 1, 2], [0, 2, 5])
+  assert model.class_names == ['007', '7', 'NA', 'a', 'b']
+  assert (
+    np.abs(model.swap(images, 'b') - scenes([4] * 3, [0, 2, 5])).mean() < 0.03
+  )
+  each = model.swap(images, ['007', 7, 'a'])
+  assert np.abs(each - scenes([1, 0, 3], [0, 2, 5])).mean() < 0.03
+  assert model.swap(noise(20, 30, 3), 7).shape == (1, 20, 30, 3)
+
+
+def test_samples_are_seeded(model):
+  drawn = model.sample('a', 3, seed=1)
+  assert drawn.shape == (3, 8, 8, 1)
+  assert (drawn == model.sample('a', 3, seed=1)).all()
+  assert (drawn != model.sample('a', 3, seed=2)).any()
+
+
+def test_an_unknown_label_lists_the_known(model):
+  with pytest.raises(eq.InputError, match=r"no class 'c'.*007, 7, NA, a, b"):
+    model.swap(DATA['image'][:2], 'c')
+
+
+def test_apply_writes_codes_and_swaps(run, model, tmp_path, cli):
+  np.savez(tmp_path / 'a.npz', image=DATA['image'][:3])
+  assert not cli(
+    'apply',
+    f'--workdir={run}',
+    f'--input={tmp_path}/a.npz',
+    f'--output={tmp_path}',
+  )
+  with open(tmp_path / 'codes.csv') as file:
+    header, *rows = csv.reader(file)
+  assert header == ['file', 'z0', 'z1']
+  np.testing.assert_allclose(
+    np.array(rows, float)[:, 1:], model.encode(DATA['image'][:3]), atol=1e-5
+  )
+  assert Image.open(tmp_path / 'swaps_0000.png').size == (6 * 8, 3 * 8)
+
+
+def test_the_flow_hides_the_digit_in_unseen_pictures(tmp_path):
+  changes = {
+    'picture.size': '14,14',
+    'network.width': 96,
+    'model.code_size': 4,
+    'train.steps': 700,
+    'loss.squared': 0.1,
+  }
+  results = eq.train_and_evaluate(configured('cyclic_demo', changes), tmp_path)
+  assert results['label_probe'] < 0.2
+  assert results['psnr'] > results['psnr_other_code'] + 3
+  assert results['generator_score/label'] > 0.85
+
+
+def test_the_papers_two_cycles_learn(tmp_path):
+  changes = SMALL | {'train.learning_rate': 3e-3, 'loss.kl': 0.1}
+  results = eq.train_and_evaluate(
+    configured('cyclic_small_both', changes), tmp_path, DATA
+  )
+  assert results['generator_score/label'] > 0.9
+  assert results['probe/illumination'] > 0.9
+  assert results['adversary_loss/real'] < np.log(6)
+
+
+def test_a_collapsed_code_is_no_success(tmp_path):
+  config = configured(
+    'cyclic_small_cvae',
+    SMALL | {'loss.kl': 1e4, 'train.steps': 200, 'train.learning_rate': 1e-2},
+  )
+  for _ in range(2):
+    with pytest.raises(eq.InputError, match='collapsed'):
+      eq.train_and_evaluate(config, tmp_path, DATA)
+  assert json.loads((tmp_path / 'results.json').read_text())['failed'] == 1
+  assert 'This run failed' in (tmp_path / 'report.html').read_text()
+
+
+def test_a_diverged_adversary_is_no_success():
+  results = {'psnr': 20, 'psnr_other_code': 12, 'adversary_loss/real': 0.1}
+  assert scoring.failure(results | {'adversary_loss/swapped': 4}, 10) is None
+  assert 'diverged' in scoring.failure(
+    results | {'adversary_loss/swapped': 60}, 10
+  )
+
+
+@pytest.mark.parametrize(
+  ('columns', 'message'),
+  [
+    ({'site': WHO}, 'no labels.*columns: site'),
+    ({'label': 0 * WHO}, "one class only, '0'"),
+    ({'label': WHO}, "no column 'illumination'"),
+  ],
+)
+def test_bad_labels_list_what_was_found(tmp_path, columns, message):
+  with pytest.raises(eq.InputError, match=message):
+    eq.train_and_evaluate(
+      eq.get_config('cyclic_small'),
+      tmp_path,
+      {'image': DATA['image'], **columns},
+    )
+
+
+@pytest.mark.parametrize(
+  ('variant', 'terms'),
+  [('forward', set()), ('latent', {'latent'}), ('image', {'image'})],
+)
+def test_each_variant_has_its_terms(variant, terms):
+  metrics = first_step(configured(f'cyclic_small_{variant}', SMALL), DATA)
+  assert metrics.keys() == {
+    'loss/generator',
+    'loss/discriminator',
+    'squared',
+    'kl',
+    'adversary',
+    *terms,
+  }
+
+
+BRIEF = {
+  'train.steps': 2,
+  'train.batch_size': 4,
+  'picture.size': '8,8',
+  'network.stages': '4,4',
+  'model.code_size': 3,
+}
+
+
+def test_chairs_on_a_stand_in_with_1393_classes(tmp_path):
+  style, view = np.indices((1393, 2)).reshape(2, -1)
+  data = {
+    'image': bytes_noise(len(style), 8, 8, 3),
+    'style': [f'{s:032x}' for s in style],
+    'elevation': 20 + 10 * view,
+    'azimuth': style % 3,
+  }
+  results = eq.train_and_evaluate(
+    configured('cyclic_chairs', BRIEF), tmp_path, data
+  )
+  assert results['label_probe'] < 0.02
+  assert len(eq.load(tmp_path).class_names) == 1393
+
+
+def test_upna_on_a_stand_in(tmp_path):
+  rows = [
+    (f'User_{u}/video_{v}/{f}.png', u, f'{u}_{v}', f, f * v, -f)
+    for u in range(3)
+    for v in range(5)
+    for f in range(4)
+  ]
+  folder = save_pictures(tmp_path / 'upna', [row[0] for row in rows])
+  lines = [
+    'file,identity,video,yaw,pitch,roll',
+    *(','.join(map(str, row)) for row in rows),
+  ]
+  (folder / 'faces.csv').write_text('\n'.join(lines))
+  config = configured(
+    'cyclic_upna', BRIEF | {'data.source': folder / 'faces.csv'}
+  )
+  results = eq.train_and_evaluate(config, tmp_path / 'run')
+  assert {
+    f'{k}_mae/{a}'
+    for k in ('probe', 'generator')
+    for a in ('yaw', 'pitch', 'roll')
+  } <= results.keys()
