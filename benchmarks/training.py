@@ -23,7 +23,7 @@ def main(name='scale_mnist', *changes):
   runtime.configure()
   jax.config.update('jax_enable_compilation_cache', False)
   config = get_config(name)
-  config.data.source, config.data.counts = 'digits', ()
+  config.data.source, config.data.counts = 'builtin:digits', ()
   override(config, dict(change.split('=', 1) for change in changes))
   dataset = run.load_data(config)
   method = run.build_method(config, dataset)

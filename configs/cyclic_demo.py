@@ -7,7 +7,7 @@ import equivariance as eq
 
 def get_config() -> ConfigDict:
   config = eq.get_config('cyclic_mnist')
-  config.data.update(source='digits', val_fraction=0.0)
+  config.data.update(source='builtin:digits', val_fraction=0.0)
   config.model.update(code_size=8, flow_layers=4)
   config.network.width = 256
   config.train.update(steps=1500, batch_size=128)

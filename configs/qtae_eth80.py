@@ -12,8 +12,9 @@ def get_config() -> ConfigDict:
   config.data.select.update(column='polar', keep=(90,))
   config.picture.update(size=(48, 48), pad=False)
   config.columns.periodic = ('azimuth',)
-  config.augment.update(mirror=('azimuth',), colour=0.3, shift=0.04, scale=1.1)
+  config.augment.update(mirror=('azimuth',), shift=0.04, scale=1.1)
   config.model.channels = 12
-  config.network.update(architecture='local', width=64, depth=2)
-  config.train.update(steps=2000, batch_size=8, learning_rate=3e-3)
+  config.loss.embedding = 0.005
+  config.network.update(architecture='local', width=64, depth=3)
+  config.train.update(steps=6000, batch_size=8, learning_rate=3e-3)
   return config

@@ -9,9 +9,10 @@ def get_config() -> ConfigDict:
   config = defaults()
   config.data.source = 'tfds:mnist'
   config.warps.rotation.bins = 24
-  config.warps.scale.bins = config.warps.x.bins = config.warps.y.bins = 5
-  config.warps.shear.bins = 3
+  config.warps.scale.bins = 5
+  config.warps.x.bins = config.warps.y.bins = config.warps.shear.bins = 3
   config.model.update(space='additive', channels=16, room=2)
-  config.network.update(depth=3, linear_path=False)
-  config.train.steps = 3000
+  config.network.update(width=256, learned_warp=True)
+  config.loss.embedding = 0.005
+  config.train.update(steps=8000, learning_rate=1e-3)
   return config

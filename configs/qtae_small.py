@@ -9,5 +9,5 @@ def get_config() -> ConfigDict:
   config = defaults()
   config.warps.rotation.bins = 24
   config.warps.scale.bins = 5
-  config.train.steps = 3000
+  config.train.steps = 2500
   return config

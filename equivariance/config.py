@@ -24,7 +24,7 @@ def default_config(method: str | type, **sections: Any) -> ConfigDict:
   config.method = method
   config.seed = 0
   config.data = {
-    'source': 'digits',
+    'source': 'builtin:digits',
     'fields': {'image': '', 'label': '', 'group': '', 'split': ''},
     'select': {'column': '', 'keep': ()},
     'val_fraction': 0.1,

@@ -45,7 +45,9 @@ class Brightness(eq.Method):
     )
 
   def model(self, variables):
-    return jax.device_get({**variables['params'], 'seen': variables['seen']})
+    return jax.tree.map(
+      float, {**variables['params'], 'seen': variables['seen']}
+    )
 
   def evaluate(self, model, dataset, split):
     if split == 'val' and model['seen'] > float(

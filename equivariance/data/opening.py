@@ -14,7 +14,7 @@ from equivariance.data.decode import is_picture
 from equivariance.data.source import Source
 from equivariance.errors import InputError
 
-DIGITS = 'digits'
+DIGITS = 'builtin:digits'
 IN_MEMORY = '(arrays in memory)'
 _TFDS = 'tfds:'
 

@@ -32,7 +32,7 @@ def defaults() -> ConfigDict:
   """Every field of a QTAE config. docs/qtae.md describes them."""
   return default_config(
     'qtae',
-    train={'batch_size': 64, 'learning_rate': 1e-3, 'validations': 2},
+    train={'batch_size': 64, 'learning_rate': 2e-3, 'validations': 2},
     picture={'size': (32, 32), 'pad': True},
     warps={
       'rotation': {'bins': 0},
@@ -170,8 +170,11 @@ class QtaeMethod(Method):
     if network.change == 'shift':
       shifted = space.shift(blocks, change)
       drawn = network.decode(shifted)
-      gap, norm = space.mismatch(shifted, tuple(map(_partner, blocks)), change)
-      embedding = (weights * gap / (norm + 1e-6)).mean()
+      gap, _ = space.mismatch(shifted, tuple(map(_partner, blocks)), change)
+      # Against the plain norm, an embedding that no shift changes would win.
+      embedding = (
+        weights * gap / (_partner(space.variation(blocks)) + 1e-6)
+      ).mean()
     else:
       drawn, embedding = network.redraw(blocks, change), jnp.zeros(())
     target = start if network.change == 'ignore' else _partner(start)

@@ -20,8 +20,9 @@ class TransformingAutoEncoder(nn.Module):
     encoder: to `space.size` numbers at each position.
     decoder: from those.
     change: how a change reaches the decoder. 'shift' is the method. The others
-      are baselines: 'tell' gives it to every layer of the decoder, 'add' adds
-      it to part of the code (Hinton et al., 2011), and 'ignore' drops it.
+      are baselines: 'tell' lets it scale the code and steer every layer of the
+      decoder, 'add' adds it to part of the code (Hinton et al., 2011), and
+      'ignore' drops it.
   """
 
   space: Space
@@ -36,6 +37,7 @@ class TransformingAutoEncoder(nn.Module):
   def encode(self, images: jax.Array) -> Blocks:
     return self.space.split(self.encoder(images))
 
+  @nn.compact
   def redraw(self, blocks: Blocks, change: jax.Array) -> jax.Array:
     if self.change == 'shift':
       return self.decode(self.space.shift(blocks, change))
@@ -46,7 +48,10 @@ class TransformingAutoEncoder(nn.Module):
     if self.change == 'tell':
       angles = 2 * np.pi * turns[..., None] * np.arange(1, _HARMONICS + 1)
       told = jnp.stack([jnp.cos(angles), jnp.sin(angles)], 1)
-      return self.decoder(code, told.reshape(len(code), -1))
+      told = told.reshape(len(code), -1)
+      # Without these products it stalls on an image averaged over all changes.
+      gains = nn.Dense(code.shape[2], name='gains')(told)
+      return self.decoder(code * gains[:, None], told)
     if self.change == 'add':
       # Half of the code is the poses of capsules, and the rest their content.
       capsules = max(1, code.shape[2] // (2 * len(spans)))

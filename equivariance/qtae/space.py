@@ -97,6 +97,11 @@ class Space:
       norms.append((known * b**2).reshape(len(a), -1).sum(1))
     return jnp.stack(gaps).sum(0), jnp.stack(norms).sum(0)
 
+  def variation(self, blocks: Blocks) -> jax.Array:
+    """Per example, the energy of what varies along the factors' axes."""
+    varying = [b - b.mean(range(2, b.ndim), keepdims=True) for b in blocks]
+    return jnp.square(self.join(tuple(varying))).sum((1, 2))
+
   def relative_shift(self, a: Blocks, b: Blocks) -> tuple[jax.Array, jax.Array]:
     """The change (N, factors) from `a` to `b` in bins, and its mean cosine."""
     found = []

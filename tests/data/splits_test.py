@@ -51,3 +51,19 @@ def test_groups_stay_whole_and_every_class_trains(seed):
   assert len(set(zip(groups, dataset.split, strict=True))) == len(set(groups))
   assert set(labels[dataset.rows('train')]) == set(labels)
   assert min(counts(dataset)) > 0
+
+
+def test_a_group_can_need_two_columns():
+  label, number, _ = np.indices((2, 10, 3)).reshape(3, -1)
+  columns = {'label': label, 'number': number}
+  dataset = dataset_of(60, columns, fields__group='label+number')
+  assert len(set(dataset.text('group'))) == 20
+  assert len(set(zip(label, number, dataset.split, strict=True))) == 20
+
+
+def test_select_leaves_other_rows_unused():
+  polar = np.resize([45, 90], 40)
+  dataset = dataset_of(
+    40, {'polar': polar}, select__column='polar', select__keep=90
+  )
+  np.testing.assert_array_equal(dataset.split == 'unused', polar == 45)

@@ -79,7 +79,7 @@ def test_poses_are_uniform_and_avoid_what_is_held_out():
       keys, method.factors, np.zeros((len(keys), 1, 0)), *arguments
     )
     turn, size = np.rint(poses).astype(int).reshape(-1, 2).T
-    return np.bincount(turn % 24 * 5 + size).reshape(24, 5)
+    return np.bincount(turn % 24 * 5 + size, minlength=120).reshape(24, 5)
 
   np.testing.assert_allclose(counts(), 40_000 / 120, rtol=0.2)
   held = np.zeros((24, 5), bool)

@@ -136,10 +136,9 @@ def test_training_never_sees_detail_above_an_images_resolution():
 
   images = noise(2, 12, 12, 1)
   plain = eq.transforms.low_pass(images, bands)
-  assert loss(images) == pytest.approx(loss(plain), rel=1e-5)
-  assert loss(images) != pytest.approx(
-    loss(eq.transforms.low_pass(images, bands - 1)), rel=1e-4
-  )
+  np.testing.assert_allclose(loss(images), loss(plain), rtol=1e-5)
+  blurred = eq.transforms.low_pass(images, bands - 1)
+  assert abs(loss(images) - loss(blurred)) > 1e-3
 
 
 def test_resolutions_are_drawn_for_one_size_and_kept_for_many(digits):
