@@ -9,8 +9,8 @@ def get_config() -> ConfigDict:
   config = defaults()
   config.data.source = 'tfds:mnist'
   config.picture.size = (28, 28)
-  config.model.update(code_size=14, noise=0.3, embedding=16, flow_layers=8)
+  config.model.update(code_size=12, noise=0.3, embedding=16, flow_layers=20)
   config.network.width = 384
   config.loss.update(l1=0.0, squared=0.02)
-  config.train.update(steps=6000, batch_size=256, learning_rate=2e-3)
+  config.train.update(steps=7000, batch_size=256, learning_rate=2e-3)
   return config

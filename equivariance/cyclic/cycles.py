@@ -37,11 +37,13 @@ def cycle_losses(
     centre = jax.lax.pmean(raw.mean(0), batch.axis)
     variance = jax.lax.pmean(((raw - centre) ** 2).mean(0), batch.axis)
     deviation, spread = jnp.sqrt(variance + 1e-8), config.model.noise
+  means = (raw - centre) / deviation
+  if not config.model.variational:
+    correlation = jax.lax.pmean(means.T @ means / len(means), batch.axis)
+    now = {'mean': centre, 'deviation': deviation, 'correlation': correlation}
     seen = batch.progress * config.train.steps
     rate = jnp.maximum(1 - _MOMENTUM, 1 / (seen + 1))
-    now = {'mean': centre, 'deviation': deviation}
     state['moments'] = optax.incremental_update(now, variables['moments'], rate)
-  means = (raw - centre) / deviation
   codes = means + spread * noise
 
   def encode(images: jax.Array) -> jax.Array:

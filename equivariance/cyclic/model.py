@@ -63,11 +63,18 @@ class CyclicModel:
     return self._format.restore(self.decode(self.encode(given), label), given)
 
   def sample(self, label: Any, count: int = 1, seed: int = 0) -> np.ndarray:
-    """New images of a class, with codes from the prior."""
-    shape = (count, self.system.code_size)
-    return self.decode(
-      np.random.default_rng(seed).standard_normal(shape), label
+    """New images of a class, with codes from the prior.
+
+    The prior is N(0, I) where a KL term or a flow makes it so. A code that is
+    only standardised keeps the correlations that it had in training.
+    """
+    codes = np.random.default_rng(seed).normal(
+      size=(count, self.system.code_size)
     )
+    if not self.system.flow:
+      values, vectors = np.linalg.eigh(self.variables['moments']['correlation'])
+      codes = codes @ (vectors * np.sqrt(values.clip(0))) @ vectors.T
+    return self.decode(codes, label)
 
   def _indices(self, label: Any, count: int) -> np.ndarray:
     if np.shape(label) not in ((), (1,), (count,)):

@@ -70,7 +70,11 @@ class System:
       for name, arguments in inputs.items()
       if (network := getattr(self, name))
     }
-    moments = {'mean': code[0], 'deviation': code[0] + 1}
+    moments = {
+      'mean': code[0],
+      'deviation': code[0] + 1,
+      'correlation': jnp.eye(self.code_size),
+    }
     return {'params': params, 'moments': moments}
 
   def bound(self, name: str, variables: Variables) -> Any:

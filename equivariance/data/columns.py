@@ -113,7 +113,7 @@ def as_numbers(values: np.ndarray, what: str) -> np.ndarray:
   try:
     return np.array([float(c.replace(',', '.') or 'nan') for c in cells])
   except ValueError as error:
-    raise InputError(f'{what} must hold numbers: {error}.') from None
+    raise InputError(f'{what} holds no number ({error}): correct it.') from None
 
 
 def class_order(name: str) -> tuple[bool, int, str]:

@@ -55,6 +55,7 @@ def _bars(axes: Any, figure: Bars) -> None:
   axes.set(
     xticks=places, xticklabels=list(figure.groups), ylabel=figure.y_label
   )
+  axes.set_xlim(-1, len(places))
   axes.grid(False)
   axes.legend(
     frameon=False, ncols=2, loc='lower center', bbox_to_anchor=(0.5, 1.02)
