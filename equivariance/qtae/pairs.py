@@ -36,7 +36,9 @@ class Partners:
     split: str,
   ):
     self.rows, self.poses = dataset.rows(split), positions(factors, dataset)
-    self._warped = any(factor.warp for factor in factors)
+    # Training must also learn to change nothing. Scoring skips such pairs, so
+    # there a picture pairs with itself only if a warp can still change it.
+    self._with_itself = split == 'train' or any(f.warp for f in factors)
     if not self.poses.size:
       return
     shared = [dataset.text(name) for name in config.columns.same]
@@ -70,8 +72,7 @@ class Partners:
     start, count = (
       a[self._instance[rows]] for a in (self._starts, self._counts)
     )
-    # A picture pairs with itself only where a warp can still change it.
-    ahead = random.integers(int(not self._warped), count)
+    ahead = random.integers(int(not self._with_itself), count)
     partners = self.rows[start + (self._place[rows] - start + ahead) % count]
     return np.stack([rows, partners], 1).astype(np.int32)
 

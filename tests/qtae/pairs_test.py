@@ -35,7 +35,8 @@ def test_uneven_and_categorical_columns_with_gaps():
   first, second = examples.companions(
     np.tile(examples.rows, 20), np.random.default_rng(0)
   ).T
-  assert (objects[first] == objects[second]).all() and (first != second).all()
+  assert (objects[first] == objects[second]).all()
+  assert 0 < (first == second).mean() < 0.2
   assert set(second) == set(dataset.rows('train'))
   assert not set(objects[first]) & set(objects[dataset.rows('test')])
 

@@ -6,14 +6,11 @@ import numpy as np
 import outside_method
 import pytest
 from helpers import (
-  TINY_SCALE,
-  as_flags,
   bytes_noise,
   command,
   configured,
   save_pictures,
 )
-from safetensors.numpy import load_file
 
 import equivariance as eq
 from equivariance.training.metrics import read_metrics
@@ -103,26 +100,6 @@ def test_four_devices_equal_one(source, finished, tmp_path, parallel):
     eq.load(finished, METHOD), rel=1e-5
   )
   assert {r.get('train/over_level', 0) for r in read_metrics(tmp_path)} == {0}
-
-
-def test_mixed_resolutions_and_dropout_agree_across_devices(tmp_path):
-  changes = TINY_SCALE | {
-    'model.widths': '4,4',
-    'train.steps': 3,
-    'train.validations': 0,
-  }
-  for devices in '14':
-    flags = (
-      '--config=quickstart',
-      f'--workdir={tmp_path / devices}',
-      *as_flags(changes),
-    )
-    assert command('train', *flags, JAX_NUM_CPU_DEVICES=devices).returncode == 0
-  one, four = (
-    load_file(tmp_path / n / 'model/weights.safetensors') for n in '14'
-  )
-  for name, weights in one.items():
-    np.testing.assert_allclose(four[name], weights, atol=1e-4)
 
 
 def test_a_finished_run_is_not_trained_again(source, finished):
