@@ -26,6 +26,7 @@ setup(
     'importlib_resources>=6',  # tensorflow-datasets needs it and does not say.
     'jax>=0.10.2',
     'jinja2>=3.1',
+    'loky>=3.5',
     'matplotlib>=3.9',
     'ml-collections>=1.1',
     'mlxtend>=0.23',

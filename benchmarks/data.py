@@ -67,7 +67,11 @@ def peer(folder, side):
   import torch
   from torchvision import datasets, transforms
 
-  prepare = [transforms.Resize((int(side),) * 2), transforms.PILToTensor()]
+  bicubic = transforms.InterpolationMode.BICUBIC  # The same filter as ours.
+  prepare = [
+    transforms.Resize((int(side),) * 2, bicubic),
+    transforms.PILToTensor(),
+  ]
   pictures = datasets.ImageFolder(folder, transforms.Compose(prepare))
   loader = torch.utils.data.DataLoader(
     pictures, BATCH, shuffle=True, num_workers=os.cpu_count()
@@ -76,7 +80,8 @@ def peer(folder, side):
 
 
 def report_rate(name, counts):
-  next(counts)  # Starting the workers is not timed.
+  for _ in range(8):  # Starting the workers is not timed.
+    next(counts)
   start = time.perf_counter()
   print(f'{name}: {sum(counts) / (time.perf_counter() - start):.0f} pictures/s')
 
@@ -84,6 +89,7 @@ def report_rate(name, counts):
 def stream(folder, steps=200):
   """Trains `quickstart` on the stream, one step at a time."""
   import jax
+  import psutil
   import timing
 
   from equivariance.training import run, runtime
@@ -93,7 +99,7 @@ def stream(folder, steps=200):
   dataset = run.load_data(config := streamed_config(folder))
   method = run.build_method(config, dataset)
   stepper = Stepper(method, method.examples(dataset))
-  state, feed = stepper.initial_state(), stepper.batches(range(steps + 1))
+  state, feed = stepper.initial_state(), stepper.batches(range(2 * steps))
   state, _ = jax.block_until_ready(stepper(state, next(feed)))
   waited, start = 0, time.perf_counter()
   for _ in range(steps):
@@ -101,10 +107,11 @@ def stream(folder, steps=200):
     given = next(feed)
     waited += time.perf_counter() - asked
     state, _ = jax.block_until_ready(stepper(state, given))
+  workers = sum(c.memory_info().rss for c in psutil.Process().children())
   print(
     f'streaming {len(dataset):,} pictures: waits for input '
     f'{waited / (time.perf_counter() - start):.1%} of the time, peak memory '
-    f'{timing.peak_gigabytes():.2f} GB'
+    f'{timing.peak_gigabytes():.2f} GB and {workers / 1e9:.2f} GB in workers'
   )
 
 
@@ -128,14 +135,14 @@ def everything():
         python=os.environ.get('PEER_PYTHON', sys.executable),
       )
     print(
-      'JPEG files of 64x64; the first run fills the compilation cache',
+      'JPEG files of 64x64; the first run of each compiles',
       flush=True,
     )
     small, large = (
       write_folder(Path(scratch, str(count)), count, (64, 64))
       for count in (10_000, 100_000)
     )
-    for folder in (small, small, large):
+    for folder in (small, small, large, large):
       part('stream', folder)
 
 

@@ -1,4 +1,10 @@
-"""The paper's full model on 3D Chairs: hides the style, of which there are 1,393."""
+"""The paper's full model on 3D Chairs: hides which of 1,393 styles it is.
+
+  equivariance train --config=cyclic_chairs --workdir=DIR \
+    --config.data.source=chairs.csv
+
+Not run on the real data; the tests run it on a stand-in of the same layout.
+"""
 
 from ml_collections import ConfigDict
 

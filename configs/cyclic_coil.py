@@ -1,4 +1,10 @@
-"""Hides which COIL-100 object it is and keeps its pose."""
+"""Hides which COIL-100 object it is and keeps its pose.
+
+  equivariance train --config=cyclic_coil --workdir=DIR \
+    --config.data.source=coil100.npz
+
+One core of an AMD EPYC (Zen 5), 3 minutes: label probe 0.139.
+"""
 
 from ml_collections import ConfigDict
 

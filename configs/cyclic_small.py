@@ -1,4 +1,10 @@
-"""Hides who is in a Yale B picture and keeps the light, at 32x32."""
+"""Hides who is in a Yale B picture and keeps the light, at 32x32.
+
+  equivariance train --config=cyclic_small --workdir=DIR \
+    --config.data.source=yaleb.npz
+
+One core of an AMD EPYC (Zen 5), 85 seconds: label probe 0.027.
+"""
 
 from ml_collections import ConfigDict
 

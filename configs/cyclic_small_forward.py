@@ -1,4 +1,10 @@
-"""The paper's forward cycle alone."""
+"""The paper's forward cycle alone.
+
+  equivariance train --config=cyclic_small_forward --workdir=DIR \
+    --config.data.source=yaleb.npz
+
+One core of an AMD EPYC (Zen 5), 40 seconds: label probe 0.493.
+"""
 
 from ml_collections import ConfigDict
 

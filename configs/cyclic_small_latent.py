@@ -1,4 +1,10 @@
-"""The paper's forward cycle, with the backward cycle's latent term."""
+"""The paper's forward cycle, with the backward cycle's latent term.
+
+  equivariance train --config=cyclic_small_latent --workdir=DIR \
+    --config.data.source=yaleb.npz
+
+One core of an AMD EPYC (Zen 5), 40 seconds: label probe 0.183.
+"""
 
 from ml_collections import ConfigDict
 
@@ -7,5 +13,5 @@ import equivariance as eq
 
 def get_config() -> ConfigDict:
   config = eq.get_config('cyclic_small_forward')
-  config.loss.latent = 3.0
+  config.loss.latent = 10.0
   return config

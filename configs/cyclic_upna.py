@@ -1,4 +1,10 @@
-"""The paper's full model on UPNA head poses: hides the person."""
+"""The paper's full model on UPNA head poses: hides the person.
+
+  equivariance train --config=cyclic_upna --workdir=DIR \
+    --config.data.source=faces.csv
+
+Not run on the real data; the tests run it on a stand-in of the same layout.
+"""
 
 from ml_collections import ConfigDict
 

@@ -1,4 +1,10 @@
-"""`cyclic_small` at the full 64x56 pixels."""
+"""`cyclic_small` at the full 64x56 pixels.
+
+  equivariance train --config=cyclic_yale --workdir=DIR \
+    --config.data.source=yaleb.npz
+
+One core of an AMD EPYC (Zen 5), 4 minutes: label probe 0.032.
+"""
 
 from ml_collections import ConfigDict
 

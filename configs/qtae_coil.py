@@ -1,4 +1,10 @@
-"""Turns and recolours unseen COIL-100 objects."""
+"""Turns and recolours unseen COIL-100 objects.
+
+  equivariance train --config=qtae_coil --workdir=DIR \
+    --config.data.source=coil100.npz
+
+One core of an AMD EPYC (Zen 5), 150 seconds: PSNR 18.13.
+"""
 
 from ml_collections import ConfigDict
 

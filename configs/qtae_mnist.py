@@ -1,4 +1,10 @@
-"""Rotation, translation, scale and shear of digits, in the additive space."""
+"""Rotation, translation, scale and shear of digits, in the additive space.
+
+  equivariance train --config=qtae_mnist --workdir=DIR \
+    --config.data.source=mnist/
+
+One core of an AMD EPYC (Zen 5), 6 minutes: PSNR 20.72.
+"""
 
 from ml_collections import ConfigDict
 

@@ -1,4 +1,12 @@
-"""`qtae_mnist` in the product space."""
+"""`qtae_mnist` in the product space.
+
+  equivariance train --config=qtae_mnist_product --workdir=DIR \
+    --config.data.source=mnist/ \
+    --config.train.steps=1200
+
+One core of an AMD EPYC (Zen 5), 4 minutes: PSNR 14.63. The full 8,000 steps
+have not been run.
+"""
 
 from ml_collections import ConfigDict
 

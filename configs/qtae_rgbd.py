@@ -1,4 +1,10 @@
-"""The turntable angle of unseen objects in the RGB-D Object data set."""
+"""The turntable angle of unseen objects in the RGB-D Object data set.
+
+  equivariance train --config=qtae_rgbd --workdir=DIR \
+    --config.data.source=poses.csv
+
+Not run on the real data; the tests run it on a stand-in of the same layout.
+"""
 
 from ml_collections import ConfigDict
 

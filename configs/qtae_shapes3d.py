@@ -1,4 +1,9 @@
-"""The six factors of 3D Shapes, with the paper's three combinations held out."""
+"""The six factors of 3D Shapes, with three combinations held out.
+
+  equivariance train --config=qtae_shapes3d --workdir=DIR
+
+Not run on the real data; the tests run it on a stand-in of the same layout.
+"""
 
 from ml_collections import ConfigDict
 

@@ -1,4 +1,10 @@
-"""`qtae_small` with the paper's encoder, decoder and loss."""
+"""`qtae_small` with the paper's encoder, decoder and loss.
+
+  equivariance train --config=qtae_small_paper --workdir=DIR \
+    --config.data.source=mnist/
+
+One core of an AMD EPYC (Zen 5), 5 minutes: PSNR 21.77.
+"""
 
 from ml_collections import ConfigDict
 

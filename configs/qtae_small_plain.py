@@ -1,4 +1,10 @@
-"""Baseline: a plain auto-encoder, which ignores the change."""
+"""Baseline: a plain auto-encoder, which ignores the change.
+
+  equivariance train --config=qtae_small_plain --workdir=DIR \
+    --config.data.source=mnist/
+
+One core of an AMD EPYC (Zen 5), 2 minutes: PSNR 11.03.
+"""
 
 from ml_collections import ConfigDict
 

@@ -1,4 +1,10 @@
-"""Baseline: `qtae_small` with the change told to its decoder."""
+"""Baseline: `qtae_small` with the change told to its decoder.
+
+  equivariance train --config=qtae_small_told --workdir=DIR \
+    --config.data.source=mnist/
+
+One core of an AMD EPYC (Zen 5), 3 minutes: PSNR 24.83.
+"""
 
 from ml_collections import ConfigDict
 

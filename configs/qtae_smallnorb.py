@@ -1,4 +1,9 @@
-"""Azimuth, elevation and lighting of unseen SmallNORB toys."""
+"""Azimuth, elevation and lighting of unseen SmallNORB toys.
+
+  equivariance train --config=qtae_smallnorb --workdir=DIR
+
+Not run on the real data; the tests run it on a stand-in of the same layout.
+"""
 
 from ml_collections import ConfigDict
 

@@ -1,4 +1,11 @@
-"""MNIST-scale on two cores."""
+"""MNIST-scale on two cores.
+
+  equivariance train --config=scale_small --workdir=DIR \
+    --config.data.source=mnist/
+
+Two cores of an AMD EPYC (Zen 5), 10 minutes: accuracy 0.9930, consistency
+0.9932.
+"""
 
 from ml_collections import ConfigDict
 

@@ -11,7 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from equivariance.data.images import THREADS, Streamed
+from equivariance.data.images import Streamed
+from equivariance.data.streaming import stream
 
 
 @dataclasses.dataclass(frozen=True)
@@ -87,23 +88,9 @@ def batches(
   """For each step, this host's `places` of the batch.
 
   Data in memory yields rows, which the device looks up itself. Streamed data
-  yields the fields, decoded ahead by Grain's threads.
+  yields the fields.
   """
-  if not examples.streamed:
+  if examples.streamed:
+    yield from stream(examples.fields, lambda s: sampler.rows(s)[places], steps)
+  else:
     yield from (sampler.rows(step)[places] for step in steps)
-    return
-  import grain
-
-  def read(step: int) -> dict[str, np.ndarray]:
-    rows = sampler.rows(step)[places]
-    return {name: field[rows] for name, field in examples.fields.items()}
-
-  ahead = grain.ReadOptions(
-    num_threads=THREADS, prefetch_buffer_size=2 * THREADS
-  )
-  stream = grain.MapDataset.range(steps.start, steps.stop).map(read)
-  iterator = iter(stream.to_iter_dataset(ahead))
-  try:
-    yield from iterator
-  finally:
-    iterator.close()

@@ -45,16 +45,15 @@ class Container:
 
 class Folder(Container):
   def has(self, name: str) -> bool:
-    return os.path.isfile(self.path / name)
+    return os.path.isfile(os.path.join(self.path, name))
 
   def read(self, name: str) -> bytes:
+    if not (self.has(name) or self.has(name := self._members.get(name, name))):
+      raise InputError('The file is missing: add it, or correct its name.')
     try:
-      if not self.has(name):
-        name = self._members.get(name, name)
-      if not self.has(name):
-        raise InputError('The file is missing: add it, or correct its name.')
-      _check_size((self.path / name).stat().st_size)
-      return (self.path / name).read_bytes()
+      with open(os.path.join(self.path, name), 'rb', buffering=0) as file:
+        _check_size(os.fstat(file.fileno()).st_size)
+        return file.read()
     except OSError as error:
       raise InputError(f'It cannot be read ({error.strerror}).') from error
 
@@ -90,6 +89,10 @@ class Zip(Container):
         f'{path} has file names that are not UTF-8: unpack it and give the '
         'folder.'
       ) from None
+
+  def __reduce__(self) -> tuple[Any, ...]:
+    """Each decoding process opens the archive for itself."""
+    return Zip, (self.path,)
 
   def read(self, name: str) -> bytes:
     if not self.has(name):

@@ -58,7 +58,7 @@ def from_files(
   def read(rows: np.ndarray, enough: Size | None) -> tuple[np.ndarray, Size]:
     return decode(container.read(files[rows[0]]), enough)
 
-  return Source(name, files, read, table, left_out=left_out)
+  return Source(name, files, read, table, left_out=left_out, files=True)
 
 
 def layout(files: Sequence[str]) -> dict[str, np.ndarray]:

@@ -23,6 +23,7 @@ class Source:
     block: how many rows `read` takes at once. Files come one by one.
     left_out: the name of each file that is not used, and why.
     value_names: the text for each value of a column of whole numbers.
+    files: whether `read` decodes files, and can be sent to other processes.
   """
 
   name: str
@@ -34,3 +35,4 @@ class Source:
   value_names: Mapping[str, Sequence[str]] = dataclasses.field(
     default_factory=dict
   )
+  files: bool = False
