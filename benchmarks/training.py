@@ -30,7 +30,7 @@ def main(name='scale_mnist', *changes):
   stepper = Stepper(method, method.examples(dataset))
   state, feed = stepper.initial_state(), stepper.batches(range(10**9))
   start = time.perf_counter()
-  lowered = stepper.lower(state, first := next(feed))
+  lowered = stepper.trace(state, first := next(feed)).lower()
   stepper.compile(state, first)
   compiling = time.perf_counter() - start
 

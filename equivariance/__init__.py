@@ -6,10 +6,16 @@ Names load on first use, so that importing the package is quick.
 import importlib
 from typing import Any
 
-_PACKAGES = ('cyclic', 'data', 'qtae', 'scale', 'transforms')
+_PACKAGES = (
+  *('audit', 'cyclic', 'data', 'figures', 'networks', 'parts', 'qtae'),
+  *('rendering', 'scale', 'transforms', 'views'),
+)
 _HOMES = {
   'InputError': 'errors',
+  'Losses': 'method',
   'Method': 'method',
+  'PictureFormat': 'pictures',
+  'export': 'training.exporting',
   'default_config': 'config',
   'get_config': 'config',
   'load': 'training.saved_model',

@@ -5,33 +5,58 @@ import io
 import json
 import os
 import re
+import uuid
 from collections.abc import Iterable, Sequence
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from etils import epath
+
 from equivariance.errors import InputError
+
+# A local path, or one in a bucket, such as 'gs://bucket/run'.
+Where = str | os.PathLike[str]
 
 _NUMBER = re.compile(r'[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?')
 
 
-def write(path: Path, content: str | bytes) -> None:
+def is_local(path: Where) -> bool:
+  return '://' not in os.fspath(path)
+
+
+def cache_folder(name: str) -> Path:
+  """Where results that can be made again are kept between runs."""
+  home = os.environ.get('XDG_CACHE_HOME') or Path.home() / '.cache'
+  return Path(home, 'equivariance', name)
+
+
+def write(path: Where, content: str | bytes) -> None:
   """Replaces `path` atomically, so that a crash leaves the old file."""
-  path.parent.mkdir(parents=True, exist_ok=True)
-  partial = path.with_name(f'.{path.name}.partial')
   if isinstance(content, str):
     # File names that are not UTF-8 reach here as surrogates.
     content = content.encode('utf-8', 'surrogateescape')
-  partial.write_bytes(content)
-  os.replace(partial, path)
+  if not is_local(path):  # A bucket's objects appear whole.
+    epath.Path(path).write_bytes(content)
+    return
+  path = Path(path)
+  path.parent.mkdir(parents=True, exist_ok=True)
+  partial = path.with_name(f'.{uuid.uuid4().hex}.partial')
+  try:
+    partial.write_bytes(content)
+    os.replace(partial, path)
+  except OSError as error:
+    raise OSError(error.errno, error.strerror, str(path)) from error
+  finally:
+    partial.unlink(missing_ok=True)
 
 
-def write_json(path: Path, value: Any) -> None:
+def write_json(path: Where, value: Any) -> None:
   write(path, json.dumps(value, indent=2) + '\n')
 
 
-def read_json(path: Path) -> Any:
+def read_json(path: Where) -> Any:
   try:
-    return json.loads(path.read_text('utf-8'))
+    return json.loads(epath.Path(path).read_bytes())
   except ValueError as error:
     raise InputError(
       f'{path} is damaged ({error}). Restore it from a copy, or train again '
@@ -40,7 +65,7 @@ def read_json(path: Path) -> Any:
 
 
 def write_csv(
-  path: Path, header: Sequence[str], rows: Iterable[Iterable[Any]]
+  path: Where, header: Sequence[str], rows: Iterable[Iterable[Any]]
 ) -> None:
   """Writes cells as typed, but none that a spreadsheet would run."""
   buffer = io.StringIO()

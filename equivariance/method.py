@@ -6,11 +6,12 @@ import importlib
 import pkgutil
 import runpy
 from collections.abc import Mapping, Sequence
-from pathlib import Path
+
 from typing import TYPE_CHECKING, Any
 
 import jax
 import optax
+from etils import epath
 from ml_collections import ConfigDict
 
 from equivariance import optimizers
@@ -19,12 +20,15 @@ from equivariance.figures import Figure
 from equivariance.pictures import PictureFormat
 
 if TYPE_CHECKING:
+  from equivariance.audit import Symmetry
   from equivariance.data import Dataset, Examples
 
 BUILT_IN = {
   'scale': 'ScaleMethod',
   'qtae': 'QtaeMethod',
   'cyclic': 'CyclicMethod',
+  'parts': 'PartsMethod',
+  'views': 'ViewsMethod',
 }
 
 Variables = dict[str, Any]
@@ -101,6 +105,10 @@ class Method(abc.ABC):
   def init(self, key: jax.Array) -> Variables:
     """Fresh variables: `{'params': {optimiser: ...}}` and untrained state."""
 
+  def pretrained(self) -> Variables:
+    """Any of the variables that are read from a file rather than drawn."""
+    return {}
+
   def optimizer(self, name: str) -> optax.GradientTransformation:
     """The optimiser of `variables['params'][name]`."""
     return optimizers.adamw(self.config.train)
@@ -108,6 +116,14 @@ class Method(abc.ABC):
   @abc.abstractmethod
   def losses(self, variables: Variables, batch: Batch) -> Losses:
     """A pure function of one device's batch."""
+
+  def finish(self, variables: Variables, dataset: 'Dataset') -> Variables:
+    """Adds what is fitted once training is over, such as a threshold."""
+    return variables
+
+  def forward(self, variables: Variables, images: jax.Array) -> Any:
+    """The main use as a pure function of prepared pictures, for `export`."""
+    raise InputError(f'{type(self).__name__} does not define forward().')
 
   @abc.abstractmethod
   def model(self, variables: Variables) -> Any:
@@ -129,7 +145,11 @@ class Method(abc.ABC):
     """What the report shows of the test split."""
     return ()
 
-  def apply(self, model: Any, dataset: 'Dataset', output: Path) -> None:
+  def symmetries(self, model: Any) -> Sequence['Symmetry']:
+    """Those that the model should have, for `equivariance audit`."""
+    return ()
+
+  def apply(self, model: Any, dataset: 'Dataset', output: epath.Path) -> None:
     """Writes the files of `equivariance apply` for every picture."""
     raise InputError(f'{type(self).__name__} does not define apply().')
 

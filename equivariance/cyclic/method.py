@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from pathlib import Path
+from etils import epath
 from typing import Any
 
 import jax
@@ -123,6 +123,10 @@ class CyclicMethod(Method):
     form = networks.picture_format(self.config)
     return CyclicModel(self.system, variables, form, self.facts['class_names'])
 
+  def forward(self, variables: Variables, images: jax.Array) -> jax.Array:
+    """The codes."""
+    return self.system.encode(variables, images)
+
   def evaluate(
     self, model: CyclicModel, dataset: data.Dataset, split: str
   ) -> dict[str, float]:
@@ -144,6 +148,6 @@ class CyclicMethod(Method):
     )
 
   def apply(
-    self, model: CyclicModel, dataset: data.Dataset, output: Path
+    self, model: CyclicModel, dataset: data.Dataset, output: epath.Path
   ) -> None:
     showing.write_codes_and_swaps(model, dataset, output)

@@ -1,7 +1,7 @@
 """The figures of a report, and the files of `apply`."""
 
 from collections.abc import Mapping
-from pathlib import Path
+from etils import epath
 
 import numpy as np
 from sklearn.manifold import TSNE
@@ -99,7 +99,7 @@ def picture_figures(model: CyclicModel, dataset: data.Dataset) -> list[Figure]:
 
 
 def write_codes_and_swaps(
-  model: CyclicModel, dataset: data.Dataset, output: Path
+  model: CyclicModel, dataset: data.Dataset, output: epath.Path
 ) -> None:
   """codes.csv, and grids whose rows follow it and columns, classes.csv."""
   codes = dataset.map(lambda images, _: model.encode(images))

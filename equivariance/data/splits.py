@@ -53,10 +53,12 @@ def complete(
     units = np.where(groups == '', count + units, named)
 
   def draw(rows: np.ndarray, **shares: float) -> np.ndarray:
-    return _draw(random, labels[rows], units[rows], shares)
+    order = None if config.split_in_order else random
+    return _draw(order, labels[rows], units[rows], shares)
 
   everything = np.arange(count)
   drawn = f'drawn with seed {config.split_seed}'
+  drawn = "taken in the source's order" if config.split_in_order else drawn
   if config.counts:
     total = max(count, sum(config.counts))
     train, val, test = np.divide(config.counts, total)
@@ -77,7 +79,7 @@ def complete(
 
 
 def _draw(
-  random: np.random.Generator,
+  random: np.random.Generator | None,
   labels: np.ndarray,
   units: np.ndarray,
   shares: dict[str, float],
@@ -85,17 +87,18 @@ def _draw(
   """Deals whole units out by `shares`, evenly within each class.
 
   The first share gets a unit of every class before any other gets one.
+  Without `random`, the units keep their order.
   """
   _, first, unit_of = np.unique(units, return_index=True, return_inverse=True)
   _, classes, sizes = np.unique(
     labels[first], return_inverse=True, return_counts=True
   )
   count = len(first)
-  by_class = np.lexsort((random.random(count), classes))
+  by_class = np.lexsort((random.random(count) if random else first, classes))
   rank = np.empty(count)
   rank[by_class] = np.arange(count) - np.repeat(sizes.cumsum() - sizes, sizes)
   place = np.where(rank == 0, 0, (rank + 0.5) / sizes[classes])
-  order = np.lexsort((random.random(count), place))
+  order = np.lexsort((random.random(count) if random else first, place))
 
   names, taken, room = list(shares), {}, count - len(sizes)
   for name in reversed(names[1:]):

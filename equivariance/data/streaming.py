@@ -1,6 +1,7 @@
 """Decodes batches ahead of the step that needs them."""
 
 import contextlib
+import signal
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
@@ -48,6 +49,9 @@ def stream(
 
 
 def _serve(fields: Mapping[str, Streamed]) -> None:
+  # The run needs its batches until it has saved.
+  for number in (signal.SIGINT, signal.SIGTERM):
+    signal.signal(number, signal.SIG_IGN)
   _served.update(fields)
 
 

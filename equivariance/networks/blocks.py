@@ -1,5 +1,7 @@
 """Small networks that a condition, such as a class, can steer."""
 
+from typing import Any
+
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
@@ -25,6 +27,41 @@ def depth_to_space(x: jax.Array, patch: int) -> jax.Array:
   count, rows, columns, _ = x.shape
   x = x.reshape(count, rows, columns, patch, -1).swapaxes(2, 3)
   return x.reshape(count, rows * patch, columns * patch, -1)
+
+
+def upsample(x: jax.Array) -> jax.Array:
+  """Doubles the height and width of (N, H, W, C) by repetition."""
+  return x.repeat(2, 1).repeat(2, 2)
+
+
+def dropout(
+  x: jax.Array, rate: float, keys: jax.Array | None, use: int = 0
+) -> jax.Array:
+  """Dropout by a key per example, so that it is alike on any devices.
+
+  Without `keys` it does nothing. Each `use` of the same keys needs its number.
+  """
+  if keys is None or not rate:
+    return x
+
+  def kept(key: jax.Array) -> jax.Array:
+    return jax.random.bernoulli(jax.random.fold_in(key, use), 1 - rate, x.shape[1:])
+
+  return x * jax.vmap(kept)(keys) / (1 - rate)
+
+
+def batch_norm(
+  axis: str | None, momentum: float = 0.9, epsilon: float = 1e-5, **options: Any
+) -> nn.BatchNorm:
+  """Over the global batch on the device `axis`, or else by running averages."""
+  return nn.BatchNorm(
+    axis is None,
+    momentum=momentum,
+    epsilon=epsilon,
+    axis_name=axis,
+    use_fast_variance=False,
+    **options,
+  )
 
 
 class Modulate(nn.Module):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Mapping, Sequence
-from pathlib import Path
+from etils import epath
 from typing import Any
 
 import jax
@@ -124,7 +124,7 @@ class QtaeMethod(Method):
         f'{dataset.name} is grey: set --config.warps.hue.bins=0.'
       )
     _check_memory(config, factors)
-    for split in {'val', 'test'} & set(dataset.split):
+    for split in {'train', 'val', 'test'} & set(dataset.split):
       pairs.Partners(config, factors, dataset, split)
     described = [dataclasses.asdict(factor) for factor in factors]
     return {'channels': dataset.channels, 'factors': described}
@@ -189,6 +189,11 @@ class QtaeMethod(Method):
     form = networks.picture_format(self.config)
     return QtaeModel(self.network, variables['params']['network'], form)
 
+  def forward(self, variables: Variables, images: jax.Array) -> Any:
+    """The embedding, as a tuple of its blocks."""
+    params = {'params': variables['params']['network']}
+    return self.network.apply(params, images, method='encode')
+
   def evaluate(
     self, model: QtaeModel, dataset: data.Dataset, split: str
   ) -> dict[str, float]:
@@ -204,7 +209,7 @@ class QtaeMethod(Method):
     )
 
   def apply(
-    self, model: QtaeModel, dataset: data.Dataset, output: Path
+    self, model: QtaeModel, dataset: data.Dataset, output: epath.Path
   ) -> None:
     showing.write_sweeps(
       model, dataset, networks.picture_format(self.config), output

@@ -1,6 +1,6 @@
 """Sweeps along each factor: beside the truth, and as files."""
 
-from pathlib import Path
+from etils import epath
 
 import jax
 import numpy as np
@@ -56,7 +56,7 @@ def write_sweeps(
   model: QtaeModel,
   dataset: data.Dataset,
   form: pictures.PictureFormat,
-  output: Path,
+  output: epath.Path,
 ) -> None:
   """A strip and a GIF per picture and factor, and a table of their names."""
   table = []

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from pathlib import Path
+from etils import epath
 from typing import Any
 
 import jax
@@ -208,7 +208,7 @@ class ScaleMethod(Method):
     ]
 
   def apply(
-    self, model: ScaleModel, dataset: data.Dataset, output: Path
+    self, model: ScaleModel, dataset: data.Dataset, output: epath.Path
   ) -> None:
     bands = band_of(dataset.sizes.min(1))
     chances = dataset.map(

@@ -1,52 +1,107 @@
 """Saves and restores the training state with Orbax."""
 
-from pathlib import Path
+import contextlib
+import itertools
+import sys
+import zlib
+from collections.abc import Iterator
 from typing import Any
 
 import jax
+import numpy as np
+from etils import epath
 from orbax.checkpoint import v1 as orbax
 
-from equivariance.errors import InputError
+from equivariance.errors import InputError, listing
+from equivariance.training import hosts
 from equivariance.training.step import State
 
 _KEPT = 2
 
 
 class Checkpoints:
-  """The newest few states, each with a few numbers about the run so far."""
+  """The newest few states, each with notes about the run so far."""
 
-  def __init__(self, folder: Path):
-    self._folder = folder.absolute()
+  def __init__(self, folder: epath.Path):
+    self._folder = folder.resolve()
     self._checkpointer = orbax.training.Checkpointer(
       self._folder,
       preservation_policy=orbax.training.preservation_policies.LatestN(_KEPT),
       cleanup_tmp_directories=True,
+      # Otherwise one damaged description would hide every checkpoint.
+      lightweight_initialize=True,
     )
 
   def restore(self, like: State) -> tuple[State, dict[str, Any]] | None:
-    """The newest state, placed as `like` is, and its notes."""
-    latest = self._checkpointer.latest
-    if latest is None:
-      return None
+    """The newest sound state, placed as `like` is, and its notes."""
     shapes = jax.tree.map(
       lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=x.sharding),
       like,
     )
-    try:
-      notes: Any = self._checkpointer.metadata(latest.step).custom_metadata
-      return self._checkpointer.load(latest.step, shapes), notes
-    except Exception as error:  # Orbax has no one type for damage.
+    damaged = []
+    for step in [found.step for found in self._checkpointer.checkpoints][::-1]:
+      # Orbax has no one type for damage, and misses changed bytes.
+      with contextlib.suppress(Exception):
+        notes: Any = dict(self._checkpointer.metadata(step).custom_metadata)  # type: ignore[arg-type]
+        state = self._checkpointer.load(step, shapes)
+        if notes.pop('checksum') == _checksum(state):
+          break
+      damaged.append(step)
+    else:
+      if not damaged:
+        return None
       raise InputError(
-        f'{self._folder / str(latest.step)} cannot be read '
-        f'({type(error).__name__}). Move it away to resume from the checkpoint '
-        'before it.'
-      ) from error
+        f'{self._folder}: no checkpoint can be read (steps {listing(damaged)})'
+        '. Restore them from a copy, or move them away to start again.'
+      )
+    if damaged:
+      self._set_aside(damaged, step)
+    return state, notes
 
   def save(self, step: int, state: State, notes: dict[str, Any]) -> None:
     """Copies the state, then writes it atomically in the background."""
-    self._checkpointer.save_async(
-      step, state, custom_metadata=notes, force=True
-    )
+    notes = notes | {'checksum': _checksum(state)}
+    with self._writing():
+      self._checkpointer.save_async(
+        step, state, custom_metadata=notes, force=True
+      )
 
   def close(self) -> None:
-    self._checkpointer.close()
+    with self._writing():
+      self._checkpointer.close()
+
+  def _set_aside(self, steps: list[int], sound: int) -> None:
+    """Moves damaged checkpoints out of the way of those that replace them."""
+    hosts.wait_for_all('read checkpoints')
+    aside = self._folder.parent / 'damaged_checkpoints'
+    for step in steps if hosts.leads() else ():
+      aside.mkdir(exist_ok=True)
+      names = (aside / f'{step}.{number}' for number in itertools.count())
+      target = next(name for name in names if not name.exists())
+      (self._folder / str(step)).rename(target)
+      print(
+        f'The checkpoint of step {step} is damaged, and is now in {target}. '
+        f'Resuming from step {sound}.',
+        file=sys.stderr,
+      )
+    hosts.wait_for_all('moved checkpoints')
+    self._checkpointer.reload()
+
+  @contextlib.contextmanager
+  def _writing(self) -> Iterator[None]:
+    try:
+      yield
+    except (OSError, ValueError) as error:  # TensorStore raises the latter.
+      cause = str(error).partition(' [source locations')[0][-200:]
+      raise InputError(
+        f'{self._folder}: a checkpoint could not be written ({cause}). The '
+        'disk may be full. The last checkpoint is intact: free some space, '
+        'then run the same command.'
+      ) from error
+
+
+def _checksum(state: State) -> int:
+  total = 0
+  for leaf in jax.tree.leaves(jax.device_get(state)):
+    total = zlib.crc32(np.ascontiguousarray(leaf).data, total)
+  return total

@@ -1,8 +1,8 @@
 """Shows what a run would make of its data, before any training."""
 
 import copy
-from pathlib import Path
 
+from etils import epath
 from ml_collections import ConfigDict
 
 from equivariance import files
@@ -12,13 +12,13 @@ from equivariance.report import pages, summary
 from equivariance.training import run
 
 
-def inspect(config: ConfigDict, output: Path) -> None:
+def inspect(config: ConfigDict, output: epath.Path) -> None:
   """Prints a summary, and writes it with a contact sheet to `output`."""
   lenient = copy.deepcopy(config)
   lenient.data.skip_damaged = True
   dataset = run.load_data(lenient)
   try:
-    run.build_method(config, dataset).examples(dataset)
+    run.build_method(config, dataset)
     verdict = 'This config can train on it.'
   except InputError as error:
     verdict = f'This config cannot train on it as it is. {error}'

@@ -3,142 +3,135 @@
 import contextlib
 import dataclasses
 import itertools
-import sys
+import math
+import os
 import time
-from pathlib import Path
+from collections.abc import Iterator
+from typing import Any
 
 import jax
 import numpy as np
-import tqdm
+from etils import epath
+from ml_collections import ConfigDict
 
 from equivariance.data import Dataset
-from equivariance.errors import InputError
+from equivariance.errors import InputError, listing
 from equivariance.method import Method, Variables
+from equivariance.training import hosts
 from equivariance.training.checkpoints import Checkpoints
-from equivariance.training.metrics import MetricWriter
-from equivariance.training.step import Metrics, Stepper
+from equivariance.training.metrics import Log, diverged
+from equivariance.training.step import State, Stepper
 
-# Without a terminal, each update of the bar is a line in a log file.
-_SECONDS_BETWEEN_UPDATES = {True: 0.2, False: 20}
+_PROFILED_STEPS = 10
 
 
 @dataclasses.dataclass
-class Timings:
-  """Totals over every sitting of a run, which its checkpoints carry."""
+class Notes:
+  """What a checkpoint carries beside the state. Times cover every sitting."""
 
   compile_seconds: float = 0.0
   steady_seconds: float = 0.0
   steady_steps: int = 0
+
   earlier_seconds: float = 0.0
+  best_score: float | None = None
+  window: list[dict[str, float]] = dataclasses.field(default_factory=list)
 
 
 def train(
   method: Method,
   dataset: Dataset,
   stepper: Stepper,
-  workdir: Path,
+  state: State,
+  workdir: epath.Path,
   started: float,
-) -> tuple[Variables, Timings]:
-  """Trains from the newest checkpoint in `workdir`, or from the start."""
+) -> tuple[Variables, Notes]:
+  """Trains from the newest checkpoint in `workdir`, or from `state`."""
   config = method.config.train
-  state = stepper.initial_state()
   with contextlib.ExitStack() as stack:
     checkpoints = Checkpoints(workdir / 'checkpoints')
     stack.callback(checkpoints.close)
-    state, notes = checkpoints.restore(state) or (state, {})
-    timings, start = Timings(**notes), int(state['step'])
-    if start == config.steps:
-      return state['variables'], timings
-    writer = MetricWriter(workdir, start)
-    stack.callback(writer.close)
+    best = {'best': state['variables']} if config.select else {}
+    state, stored = checkpoints.restore(state | best) or (state | best, {})
+    best = {name: jax.device_get(state.pop(name)) for name in best}
+    notes, steps = Notes(**stored), range(int(state['step']), config.steps)
+    if not steps:
+      return _chosen(state, best, notes), notes
 
-    feed = stepper.batches(range(start, config.steps))
-    first = next(feed)
-    clock = time.perf_counter()
+    feed = stack.enter_context(contextlib.closing(stepper.batches(steps)))
+    first, clock = next(feed), time.perf_counter()
     stepper.compile(state, first)
-    timings.compile_seconds += time.perf_counter() - clock
+    notes.compile_seconds += time.perf_counter() - clock
 
-    bar = tqdm.tqdm(
-      desc=f'Resuming at step {start}' if start else 'Training',
-      initial=start,
-      total=config.steps,
-      unit='step',
-      smoothing=0.02,
-      mininterval=_SECONDS_BETWEEN_UPDATES[sys.stderr.isatty()],
-      maxinterval=60,
-    )
-    log = _Log(writer, stack.enter_context(bar), config.log_every)
-    shares = np.arange(1, config.validations + 1) / max(config.validations, 1)
-    validations = (
-      set(np.ceil(shares * config.steps)) if 'val' in dataset.split else set()
-    )
-    clock, timed_from = time.perf_counter(), start
-    for step, given in enumerate(itertools.chain([first], feed), start + 1):
+    log = Log(workdir, steps, config.log_every, notes.window)
+    stack.callback(log.close)
+    asked_to_stop = stack.enter_context(hosts.stop_requests())
+    validations = _validation_steps(config) if 'val' in dataset.split else ()
+    inputs: Iterator[Any] = itertools.chain([first], feed)
+    if config.profile:
+      inputs = _profiled(inputs, workdir / 'profile')
+    clock, timed_from = time.perf_counter(), steps.start
+    for step, given in enumerate(inputs, steps.start + 1):
       state, metrics = stepper(state, given)
       log.add(step, metrics)
-      last = step == config.steps
-      saving = last or step % config.checkpoint_every == 0
-      if step == start + 1 and not saving:
+      stopping = asked_to_stop(step) and step < config.steps
+      due = step == config.steps or step % config.checkpoint_every == 0
+      if step == steps.start + 1 and not due:
         # The first step also pays for touching its memory.
         jax.block_until_ready(state)
         clock, timed_from = time.perf_counter(), step
-      if not (saving or step in validations):
+      if not (stopping or due or step in validations):
         continue
-      log.flush(last)
-      timings.steady_seconds += time.perf_counter() - clock
-      timings.steady_steps += step - timed_from
+      log.catch_up()
+      notes.steady_seconds += time.perf_counter() - clock
+      notes.steady_steps += step - timed_from
+      variables = jax.device_get(state['variables'])
+      if not all(np.isfinite(x).all() for x in jax.tree.leaves(variables)):
+        raise diverged('A weight', step)
       if step in validations:
-        model = method.model(state['variables'])
-        writer.write(step, 'val', method.evaluate(model, dataset, 'val'))
-      if saving:
-        weights = jax.tree.leaves(jax.device_get(state['variables']))
-        if not all(np.isfinite(weight).all() for weight in weights):
-          raise _diverged('A weight', step)
-        spent = timings.earlier_seconds + time.perf_counter() - started
-        notes = dataclasses.asdict(timings) | {'earlier_seconds': spent}
-        checkpoints.save(step, state, notes)
+        scores = method.evaluate(method.model(variables), dataset, 'val')
+        log.write(step, 'val', scores)
+        if best and _improves(notes, scores, config.select):
+          best = {'best': jax.tree.map(np.array, variables)}
+      if stopping or due:
+        log.persist()
+        spent = notes.earlier_seconds + time.perf_counter() - started
+        stored = dataclasses.asdict(notes) | {'earlier_seconds': spent}
+        checkpoints.save(step, state | stepper.replicate(best), stored)
+
+      if stopping:
+        raise KeyboardInterrupt(f'Saved step {step}.')
       clock, timed_from = time.perf_counter(), step
-  return state['variables'], timings
+  return _chosen(state, best, notes), notes
 
 
-class _Log:
-  """Reads each step's metrics a few steps late, so the device never waits."""
-
-  _LAG = 4
-
-  def __init__(self, writer: MetricWriter, bar: tqdm.tqdm, every: int):
-    self._writer, self._bar, self._every = writer, bar, every
-    self._unread: list[tuple[int, Metrics]] = []
-    self._window: list[dict[str, float]] = []
-
-  def add(self, step: int, metrics: Metrics) -> None:
-    for value in metrics.values():
-      value.copy_to_host_async()
-    self._unread.append((step, metrics))
-    if len(self._unread) > self._LAG:
-      self._read(*self._unread.pop(0))
-
-  def flush(self, last: bool) -> None:
-    while self._unread:
-      self._read(*self._unread.pop(0), force=last and not self._unread)
-
-  def _read(self, step: int, metrics: Metrics, force: bool = False) -> None:
-    values = {name: float(value) for name, value in metrics.items()}
-    for name, value in values.items():
-      if not np.isfinite(value):
-        raise _diverged(name, step)
-    self._window.append(values)
-    self._bar.update()
-    if force or step % self._every == 0:
-      means = {k: float(np.mean([v[k] for v in self._window])) for k in values}
-      self._writer.write(step, 'train', means)
-      losses = {k: f'{v:.4g}' for k, v in means.items() if k.startswith('loss')}
-      self._bar.set_postfix(losses, refresh=False)
-      self._window.clear()
+def _validation_steps(config: ConfigDict) -> set[int]:
+  count = config.validations
+  return {-(-config.steps * part // count) for part in range(1, count + 1)}
 
 
-def _diverged(what: str, step: int) -> InputError:
-  return InputError(
-    f'{what} is not finite at step {step}, so training stopped. Earlier '
-    'checkpoints are kept. Lower train.learning_rate and use a new --workdir.'
-  )
+def _improves(notes: Notes, scores: dict[str, float], select: str) -> bool:
+  """Whether `scores` are the best so far, which `notes` then records."""
+  name = select.removeprefix('-')
+  if name not in scores:
+    raise InputError(
+      f'config.train.select is {select!r}: use one of {listing(scores)}.'
+    )
+  score = hosts.leaders(scores[name] if name == select else -scores[name])
+  if not score >= (-math.inf if notes.best_score is None else notes.best_score):
+    return False
+  notes.best_score = float(score)
+  return True
+
+
+def _chosen(state: State, best: State, notes: Notes) -> Variables:
+  last = notes.best_score is None
+  return jax.device_get(state['variables'] if last else best['best'])
+
+
+def _profiled(inputs: Iterator[Any], folder: epath.Path) -> Iterator[Any]:
+  """Passes `inputs` on, and traces the steps that follow the first."""
+  yield next(inputs)
+  with jax.profiler.trace(os.fspath(folder)):
+    yield from itertools.islice(inputs, _PROFILED_STEPS)
+  yield from inputs

@@ -1,42 +1,130 @@
-"""Writes scalars to metrics.jsonl and to TensorBoard events."""
+"""Writes scalars to metrics.jsonl, TensorBoard events and the progress bar."""
 
-import contextlib
 import json
+import os
+import sys
 from collections.abc import Mapping
-from pathlib import Path
+
+import numpy as np
+import tqdm
+from etils import epath
 
 from equivariance import files
+from equivariance.errors import InputError
+from equivariance.training import hosts
+from equivariance.training.step import Metrics
 
 FILE = 'metrics.jsonl'
+# Without a terminal, each update of the bar is a line in a log file.
+_SECONDS_BETWEEN_UPDATES = {True: 0.2, False: 20}
+# Metrics are read this many steps late, so that the device never waits.
+_LAG = 4
 
 
-def read_metrics(workdir: Path) -> list[dict[str, float]]:
-  records = []
-  with contextlib.suppress(FileNotFoundError):
-    # What follows the last line break is empty, or was cut off by a crash.
-    records = (workdir / FILE).read_text().split('\n')[:-1]
-  return [json.loads(record) for record in records]
+def read_metrics(workdir: files.Where) -> list[dict[str, float]]:
+  path = epath.Path(workdir) / FILE
+  # What follows the last line break is empty, or was cut off by a crash.
+  lines = path.read_text().split('\n')[:-1] if path.exists() else []
+  return [json.loads(line) for line in lines]
 
 
-class MetricWriter:
-  """Continues a run's logs from `step`, dropping what a crash left after it."""
+def diverged(what: str, step: int) -> InputError:
+  return InputError(
+    f'{what} is not finite at step {step}, so training stopped. Earlier '
+    'checkpoints are kept. Lower train.learning_rate and use a new --workdir.'
+  )
 
-  def __init__(self, workdir: Path, step: int):
-    from tensorboardX import SummaryWriter
 
-    kept = [
-      record for record in read_metrics(workdir) if record['step'] <= step
-    ]
-    files.write(workdir / FILE, ''.join(f'{json.dumps(r)}\n' for r in kept))
-    self._lines = (workdir / FILE).open('a', buffering=1)
-    self._events = SummaryWriter(str(workdir), purge_step=step + 1)
+class Log:
+  """Continues a run's logs from `start`, dropping what a crash left after it.
+
+  Every process checks the metrics, and the leader alone writes them.
+
+  Attributes:
+    window: the metrics since the last record, which a checkpoint must carry.
+  """
+
+  def __init__(
+    self,
+    workdir: epath.Path,
+    steps: range,
+    every: int,
+    window: list[dict[str, float]],
+  ):
+    self.window, self._every, self._last = window, every, steps.stop
+    self._unread: list[tuple[int, Metrics]] = []
+    self._files = _Files(workdir, steps.start) if hosts.leads() else None
+    self._bar = tqdm.tqdm(
+      desc=f'Resuming at step {steps.start}' if steps.start else 'Training',
+      initial=steps.start,
+      total=steps.stop,
+      unit='step',
+      smoothing=0.02,
+      mininterval=_SECONDS_BETWEEN_UPDATES[sys.stderr.isatty()],
+      maxinterval=60,
+      disable=not hosts.leads(),
+    )
+
+  def add(self, step: int, metrics: Metrics) -> None:
+    for value in metrics.values():
+      value.copy_to_host_async()
+    self._unread.append((step, metrics))
+    if len(self._unread) > _LAG:
+      self._read(*self._unread.pop(0))
+
+  def catch_up(self) -> None:
+    """Waits for the device, and reads all that is unread."""
+    while self._unread:
+      self._read(*self._unread.pop(0))
 
   def write(self, step: int, prefix: str, values: Mapping[str, float]) -> None:
-    named = {f'{prefix}/{key}': float(value) for key, value in values.items()}
-    self._lines.write(json.dumps({'step': step, **named}) + '\n')
-    for name, value in named.items():
-      self._events.add_scalar(name, value, step)
+    if self._files:
+      named = {f'{prefix}/{k}': float(v) for k, v in values.items()}
+      self._files.write(step, named)
+
+  def persist(self) -> None:
+    if self._files:
+      self._files.persist()
 
   def close(self) -> None:
-    self._lines.close()
+    self._bar.close()
+    if self._files:
+      self._files.close()
+
+  def _read(self, step: int, metrics: Metrics) -> None:
+    values = {name: float(value) for name, value in metrics.items()}
+    if bad := [name for name, v in values.items() if not np.isfinite(v)]:
+      raise diverged(' and '.join(bad), step)
+    self.window.append(values)
+    self._bar.update()
+    if step == self._last or step % self._every == 0:
+      means = {k: float(np.mean([v[k] for v in self.window])) for k in values}
+      self.write(step, 'train', means)
+      losses = {k: f'{v:.4g}' for k, v in means.items() if k.startswith('loss')}
+      self._bar.set_postfix(losses, refresh=False)
+      self.window.clear()
+
+
+class _Files:
+  def __init__(self, workdir: epath.Path, start: int):
+    from tensorboardX import SummaryWriter
+
+    self._path = workdir / FILE
+    kept = (r for r in read_metrics(workdir) if r['step'] <= start)
+    self._lines = [f'{json.dumps(record)}\n' for record in kept]
+    self.persist()
+    self._events = SummaryWriter(os.fspath(workdir), purge_step=start + 1)
+
+  def write(self, step: int, values: Mapping[str, float]) -> None:
+    self._lines.append(json.dumps({'step': step, **values}) + '\n')
+    if files.is_local(self._path):  # A bucket cannot append.
+      with self._path.open('a') as file:
+        file.write(self._lines[-1])
+    for name, value in values.items():
+      self._events.add_scalar(name, value, step)
+
+  def persist(self) -> None:
+    files.write(self._path, ''.join(self._lines))
+
+  def close(self) -> None:
     self._events.close()

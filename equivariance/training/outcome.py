@@ -1,7 +1,8 @@
 """Scores a model on the test split, and writes the results and the report."""
 
 from collections.abc import Callable, Mapping
-from pathlib import Path
+
+from etils import epath
 
 from equivariance import files
 from equivariance.data import Dataset
@@ -19,7 +20,7 @@ def write(
   method: Method,
   variables: Variables,
   dataset: Dataset,
-  folder: Path,
+  folder: epath.Path,
   timings: Callable[[], Mapping[str, float]] = dict,
 ) -> dict[str, float]:
   """Writes and returns the results. A failure is written, then raised."""
@@ -41,7 +42,7 @@ def write(
   return read(method, folder)
 
 
-def read(method: Method, folder: Path) -> dict[str, float]:
+def read(method: Method, folder: epath.Path) -> dict[str, float]:
   """The results in `folder`, unless they are a failure."""
   results = files.read_json(folder / RESULTS)
   if failure := method.failure(results):

@@ -1,30 +1,32 @@
 """A whole run: data, training, the saved model, its figures and its report."""
 
 import copy
-import os
+
 import sys
 import time
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
+from etils import epath
 from ml_collections import ConfigDict
 
 from equivariance import data as data_layer
-from equivariance import optimizers
+from equivariance import files, optimizers
 from equivariance.config import require
 from equivariance.data import opening
 from equivariance.errors import InputError
 from equivariance.method import Method, find_method
 from equivariance.report import summary
-from equivariance.training import loop, outcome, runtime, saved_model
+from equivariance.training import hosts, loop, outcome, runtime, saved_model
+from equivariance.training.precision import PRECISIONS
+from equivariance.training.warm_start import given_variables
 from equivariance.training import workdir as run_folder
 from equivariance.training.step import Stepper
 
 
 def train_and_evaluate(
   config: ConfigDict,
-  workdir: str | os.PathLike[str],
+  workdir: files.Where,
   data: Mapping[str, Any] | None = None,
 ) -> dict[str, float]:
   """Trains, or resumes the same run, and scores it on the test split.
@@ -36,33 +38,44 @@ def train_and_evaluate(
       `config.data.source`.
 
   Returns:
-    What `results.json` holds.
+    What `results.json` holds. Of several processes, only the first gets it.
   """
   started = time.perf_counter()
   runtime.configure()
-  folder, config = Path(workdir).expanduser(), copy.deepcopy(config)
+  folder, config = epath.Path(workdir).expanduser(), copy.deepcopy(config)
   source = config.data.source if data is None else opening.IN_MEMORY
   config.data.source = opening.resolve(source)
   run_folder.check(folder, config)
   dataset = load_data(config, data)
   method = build_method(config, dataset)
+  if hosts.leads():
+    print(summary.headline(dataset), file=sys.stderr)
+  # Whatever may still be refused comes before the folder is touched.
+  begun = (folder / 'checkpoints').exists() and any(
+    path.name.isdigit() for path in (folder / 'checkpoints').iterdir()
+  )
+  given = {} if begun else given_variables(method)
   stepper = Stepper(method, method.examples(dataset))
-  print(summary.headline(dataset), file=sys.stderr)
 
   with run_folder.claim(folder, config, dataset):
     if all(
       (folder / n).exists() for n in ('model', outcome.RESULTS, outcome.REPORT)
     ):
-      return outcome.read(method, folder)
-    variables, timings = loop.train(method, dataset, stepper, folder, started)
+      return outcome.read(method, folder) if hosts.leads() else {}
+    variables, notes = loop.train(
+      method, dataset, stepper, stepper.initial_state(given), folder, started
+    )
+    if not hosts.leads():
+      return {}
+    variables = method.finish(variables, dataset)
     saved_model.save(folder / 'model', method, variables)
-    examples = timings.steady_steps * config.train.batch_size
+    examples = notes.steady_steps * config.train.batch_size
 
     def speed() -> dict[str, float]:
       return {
-        'examples_per_second': examples / timings.steady_seconds,
-        'compile_seconds': timings.compile_seconds,
-        'wall_seconds': timings.earlier_seconds + time.perf_counter() - started,
+        'examples_per_second': examples / notes.steady_seconds,
+        'compile_seconds': notes.compile_seconds,
+        'wall_seconds': notes.earlier_seconds + time.perf_counter() - started,
       }
 
     return outcome.write(method, variables, dataset, folder, speed)
@@ -93,13 +106,14 @@ def build_method(config: ConfigDict, dataset: data_layer.Dataset) -> Method:
 
 def _check(config: ConfigDict) -> None:
   train, data = config.train, config.data
-  for key in ('steps', 'batch_size', 'log_every', 'checkpoint_every'):
+  for key in ('steps', 'batch_size', 'log_every', 'checkpoint_every', 'accumulation'):
     require(config, f'train.{key}', train[key] >= 1, 'at least 1')
   for key in ('seed', 'data.split_seed', 'data.memory_mb', 'train.validations'):
     require(config, key, 0 <= config[key] < 2**31, 'from 0 to under 2^31')
   for key, known in (
     ('train.schedule', optimizers.DECAYS),
     ('train.parallel', ('shard_map', 'pmap')),
+    ('train.precision', PRECISIONS),
   ):
     require(config, key, config[key] in known, ' or '.join(known))
   require(config, 'train.learning_rate', train.learning_rate > 0, 'positive')

@@ -4,9 +4,10 @@ import ctypes
 import functools
 import os
 import platform
-from pathlib import Path
 
 import jax
+
+from equivariance.files import cache_folder
 
 # From glibc's malloc.h.
 _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
@@ -16,8 +17,7 @@ _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
 def configure() -> None:
   """Turns on the compilation cache, and has glibc keep the memory it frees."""
   if jax.config.values['jax_compilation_cache_dir'] is None:
-    home = Path(os.environ.get('XDG_CACHE_HOME') or Path.home() / '.cache')
-    jax.config.update('jax_compilation_cache_dir', str(home / 'equivariance'))
+    jax.config.update('jax_compilation_cache_dir', str(cache_folder('jax')))
     jax.config.update('jax_persistent_cache_min_compile_time_secs', 0.2)
   # XLA allocates a step's temporaries anew each time. By default glibc returns
   # a block that large to the system, and the page faults take a third of the

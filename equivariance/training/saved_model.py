@@ -1,12 +1,13 @@
 """A trained model on disk: JSON and safetensors, in a folder that can move."""
 
-import os
-from pathlib import Path
+
 from typing import Any
 
 import numpy as np
 import safetensors.numpy
+from etils import epath
 from flax import traverse_util
+from ml_collections import ConfigDict
 
 from equivariance import files
 from equivariance.config import from_json
@@ -19,7 +20,7 @@ FORMAT_VERSION = 1
 _DESCRIPTION, _WEIGHTS = 'model.json', 'weights.safetensors'
 
 
-def save(folder: Path, method: Method, variables: Variables) -> None:
+def save(folder: epath.Path, method: Method, variables: Variables) -> None:
   flat = traverse_util.flatten_dict(variables, sep='/')
   weights = {name: np.asarray(array, order='C') for name, array in flat.items()}
   files.write(folder / _WEIGHTS, safetensors.numpy.save(weights))
@@ -35,7 +36,7 @@ def save(folder: Path, method: Method, variables: Variables) -> None:
 
 
 def load(
-  path: str | os.PathLike[str], method: str | type[Method] | None = None
+  path: files.Where, method: str | type[Method] | None = None
 ) -> Any:
   """Opens a trained model.
 
@@ -47,16 +48,28 @@ def load(
   Returns:
     The method's model, such as a `ScaleModel`.
   """
-  built, variables = restore(Path(path), method)
+  built, variables = restore(path, method)
   return built.model(variables)
 
 
 def restore(
-  path: Path, method: str | type[Method] | None = None
+  path: files.Where, method: str | type[Method] | None = None
 ) -> tuple[Method, Variables]:
   """The method that was trained in `path`, and its variables."""
   runtime.configure()
-  path = path.expanduser()
+  config, facts, variables = read(path)
+  if method is None and config.method not in BUILT_IN:
+    raise InputError(
+      f'{path} was trained with the outside method {config.method!r}. If you '
+      'trust it, pass it: eq.load(DIR, method=Class), or '
+      '--method=FILE.py:Class.'
+    )
+  return find_method(method or config.method)(config, facts), variables
+
+
+def read(path: files.Where) -> tuple[ConfigDict, dict[str, Any], Variables]:
+  """A saved model's config, facts and variables."""
+  path = epath.Path(path).expanduser()
   folder = path if (path / _DESCRIPTION).exists() else path / 'model'
   if not (folder / _DESCRIPTION).exists():
     begun = (path / 'checkpoints').exists()
@@ -71,17 +84,10 @@ def restore(
         f'{FORMAT_VERSION}: upgrade equivariance.'
       )
     config, facts = from_json(description['config']), description['facts']
-    weights = safetensors.numpy.load_file(folder / _WEIGHTS)
+    weights = safetensors.numpy.load((folder / _WEIGHTS).read_bytes())
   except (KeyError, TypeError, OSError, safetensors.SafetensorError) as error:
     raise InputError(
       f'{folder} is damaged ({error}). Restore it from a copy, or remove it '
       'and run its train command again.'
     ) from error
-  if method is None and config.method not in BUILT_IN:
-    raise InputError(
-      f'{folder} was trained with the outside method {config.method!r}. If you '
-      'trust it, pass it: eq.load(DIR, method=Class), or '
-      '--method=FILE.py:Class.'
-    )
-  built = find_method(method or config.method)(config.lock(), facts)
-  return built, traverse_util.unflatten_dict(weights, sep='/')
+  return config.lock(), facts, traverse_util.unflatten_dict(weights, sep='/')

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal
 
+from etils import epath
 from ml_collections import ConfigDict
 
 from equivariance import data, files
@@ -17,11 +18,11 @@ from equivariance.training import workdir as run_folder
 
 
 def evaluate(
-  workdir: Path,
+  workdir: epath.Path,
   changes: Mapping[str, str],
-  output: Path | None = None,
+  output: epath.Path | None = None,
   outside_method: str | None = None,
-) -> tuple[dict[str, float], Path]:
+) -> tuple[dict[str, float], epath.Path]:
   """Scores a saved model, and leaves the run's own results alone.
 
   Args:
@@ -65,9 +66,9 @@ def evaluate(
 
 
 def apply(
-  workdir: Path,
+  workdir: epath.Path,
   source: str,
-  output: Path,
+  output: epath.Path,
   changes: Mapping[str, str],
   outside_method: str | None = None,
 ) -> int:
@@ -81,7 +82,7 @@ def apply(
   # These described the training source, and may not fit this one.
   config.data.fields.image, config.data.value_range = '', ()
   _override_data(config, {**changes, 'data.source': source})
-  if output.resolve() == Path(source).resolve():
+  if os.fspath(output.resolve()) == os.path.realpath(source):
     raise InputError(
       f'{output} is also the input, whose next reader would take the results '
       'for data: give another --output.'

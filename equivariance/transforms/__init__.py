@@ -1,11 +1,16 @@
 """Transformations of images (N, H, W, C): pure, batched and on the device."""
 
-from equivariance.transforms.colour import random_colour, rotate_hue
+from equivariance.transforms.colour import jitter_colour, random_colour, rotate_hue
 from equivariance.transforms.resample import downsample, low_pass, resample
+from equivariance.transforms.spline import Spline, random_spline, spline_warp
 from equivariance.transforms.warp import affine, random_warp, sample
 
 __all__ = [
+  'Spline',
   'affine',
+  'jitter_colour',
+  'random_spline',
+  'spline_warp',
   'downsample',
   'low_pass',
   'random_colour',

@@ -33,3 +33,30 @@ def random_colour(
 
   mixes = jax.vmap(matrix)(keys)
   return jnp.einsum('nhwc,ncd->nhwd', images, mixes).clip(0, 1)
+
+
+def jitter_colour(
+  keys: jax.Array,
+  images: jax.Array,
+  *,
+  contrast: float = 0.5,
+  brightness: float = 0.3,
+  saturation: float = 0.1,
+  hue: float = 108.0,
+) -> jax.Array:
+  """Changes each image by its own key, uniformly up to the amounts given.
+
+  In order: contrast times 1 +- `contrast`, plus +-`brightness`, saturation times
+  1 +- `saturation`, hue by +-`hue` degrees, and a clip. Grey has no last two.
+  """
+  draws = jax.vmap(lambda key: jax.random.uniform(key, (4,), minval=-1))(keys)
+  steep, light, vivid, turn = draws.T[..., None, None, None]
+  mean = images.mean((1, 2), keepdims=True)
+  images = (images - mean) * (1 + contrast * steep) + mean + brightness * light
+  images = images.clip(0, 1)
+  if images.shape[-1] == 1:
+    return images
+  # In HSV, saturation scales each channel's distance from the largest.
+  value = images.max(-1, keepdims=True)
+  images = (value + (images - value) * (1 + saturation * vivid)).clip(0, 1)
+  return rotate_hue(images, hue * turn.ravel()) if hue else images

@@ -49,14 +49,18 @@ class Spline:
     basis = _basis(jnp.asarray(points), self.control)
     return jnp.matmul(basis, self.weights, precision='highest')
 
-  def area(self, points: jax.typing.ArrayLike) -> jax.Array:
-    """The Jacobian's determinant (N, M), which is negative in a fold."""
+  def jacobian(self, points: jax.typing.ArrayLike) -> jax.Array:
+    """The derivatives (N, M, 2, 2), with a column for x and one for y."""
     points = jnp.asarray(points)
-    along_x, along_y = (
+    columns = [
       jax.jvp(self, (points,), (jnp.zeros_like(points) + axis,))[1]
       for axis in np.eye(2, dtype=points.dtype)
-    )
-    return along_x[..., 0] * along_y[..., 1] - along_x[..., 1] * along_y[..., 0]
+    ]
+    return jnp.stack(columns, -1)
+
+  def area(self, points: jax.typing.ArrayLike) -> jax.Array:
+    """The Jacobian's determinant (N, M), which is negative in a fold."""
+    return jnp.linalg.det(self.jacobian(points))
 
 
 def unit_grid(height: int, width: int) -> np.ndarray:

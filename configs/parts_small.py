@@ -1,0 +1,16 @@
+"""Ten parts of faces, on a CPU."""
+
+from ml_collections import ConfigDict
+
+from equivariance.parts.method import defaults
+
+
+def get_config() -> ConfigDict:
+  config = defaults()
+  config.data.source = 'lfw.zip'
+  # The first 3,300 of the 4,151 faces train.
+  config.data.update(
+    split_in_order=True, val_fraction=0.0, test_fraction=851 / 4151
+  )
+  config.train.steps = 20_000
+  return config

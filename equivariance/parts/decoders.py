@@ -1,0 +1,75 @@
+"""The paper's decoder, and the adversary that judges its patches."""
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+
+from equivariance.networks.blocks import batch_norm
+from equivariance.parts import geometry
+from equivariance.parts.geometry import Parts
+
+PATCH = 49
+# The widths of each stage's two layers, in quarters of the encoder's.
+_STAGES = ((8, 8), (8, 4), (4, 4), (4, 2), (2, 2), (2, 1))
+# At each resolution, the parts whose blobs are given and those painted.
+_GROUPS = {
+  4: (slice(2), slice(2)),
+  8: (slice(4), slice(2, 4)),
+  16: (slice(None), slice(4, None)),
+}
+
+
+class PaintingDecoder(nn.Module):
+  """Grows an image from 4x4, given blobs and painted appearance on the way.
+
+  Attributes:
+    size: the side of the images, a power of two from 32 to 256.
+    channels: theirs.
+    width: the encoder's.
+    radius: of circular blobs.
+    elliptical: whether blobs follow the covariances instead.
+    axis: while training, the name of the device axis.
+  """
+
+  size: int = 256
+  channels: int = 3
+  width: int = 256
+  radius: float = 0.1
+  elliptical: bool = False
+  axis: str | None = None
+
+  @nn.compact
+  def __call__(self, parts: Parts) -> jax.Array:
+    covariances = parts.covariances if self.elliptical else None
+
+    def given(side: int) -> jax.Array:
+      blobs = geometry.blobs(parts.means, side, self.radius, covariances)
+      if side not in _GROUPS:
+        return blobs
+      shown, group = _GROUPS[side]
+      if not blobs[..., group].size:  # Too few parts to have this group.
+        group = slice(None)
+      painted = geometry.paint(blobs[..., group], parts.appearance[:, group])
+      return jnp.concatenate([blobs[..., shown], painted], -1)
+
+    x, stages = given(4), (self.size // 4).bit_length() - 1
+    for first, second in (*_STAGES[: stages - 1], _STAGES[-1]):
+      x = nn.Conv(first * self.width // 4, (4, 4), use_bias=False)(x)
+      x = nn.relu(batch_norm(self.axis, 0.99, 1e-3)(x))
+      x = nn.relu(nn.ConvTranspose(second * self.width // 4, (4, 4), (2, 2))(x))
+      x = jnp.concatenate([x, given(x.shape[1])], -1)
+    return nn.sigmoid(nn.Conv(self.channels, (6, 6))(x))
+
+
+class PatchAdversary(nn.Module):
+  """A logit for each 49x49 patch of an image with its blobs: is it real?"""
+
+  width: int = 256
+  axis: str | None = None
+
+  @nn.compact
+  def __call__(self, x: jax.Array) -> jax.Array:
+    for share, stride in (8, 1), (4, 2), (2, 2), (1, 2):
+      x = nn.Conv(max(self.width // share, 1), (4, 4), stride, 'VALID')(x)
+      x = batch_norm(self.axis, 0.99, 1e-3)(nn.leaky_relu(x, 0.2))
+    return nn.Dense(1)(x.reshape(len(x), -1))[:, 0]

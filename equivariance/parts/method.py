@@ -1,0 +1,209 @@
+"""Training a model of parts from unlabelled pictures."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import jax
+import numpy as np
+import optax
+from etils import epath
+from ml_collections import ConfigDict
+
+from equivariance import audit, data, optimizers
+from equivariance.config import default_config, require
+from equivariance.errors import InputError
+from equivariance.figures import Figure
+from equivariance.method import Batch, Losses, Method, Variables
+from equivariance.parts import annotations, regression, scoring, showing
+from equivariance.parts.model import PartsModel, locate, to_unit
+from equivariance.parts.objective import part_losses
+from equivariance.parts.system import System
+from equivariance.pictures import PictureFormat
+
+_LEAST_PICTURES, _MOST_NAMING = 8, 5000
+
+
+def defaults() -> ConfigDict:
+  """Every field of a parts config. docs/parts.md describes them."""
+  return default_config(
+    'parts',
+    train={
+      'batch_size': 8,
+      'learning_rate': 3e-3,
+      'weight_decay': 0.01,
+      'validations': 2,
+      'log_every': 100,
+      'checkpoint_every': 2000,
+    },
+    model={
+      'architecture': 'sprites',
+      'parts': 10,
+      'size': 48,
+      'zoom': 0.6,
+      'width': 64,
+      'features': 16,
+      'radius': 0.13,
+      'elliptical': False,
+      'spread': 0.5,
+      'spread_until': 0.2,
+      'passes': 2,
+    },
+    warp={
+      'displacement': 0.08,
+      'scale': 0.12,
+      'rotation': 15.0,
+      'pivot': 0.0,
+      'shift': 0.25,
+      'jitter': 0.1,
+      'first_view': 0.3,
+      'start': 0.3,
+      'ramp': 0.5,
+      'mirror': True,
+      'border': 'edge',
+    },
+    colour={'contrast': 0.2, 'brightness': 0.1, 'saturation': 0.3, 'hue': 0.0},
+    video={'stretch': 16},
+    loss={
+      'squared': 0.0,
+      'l1': 1.0,
+      'detail': 4.0,
+      'focus': 0.36,
+      'both_views': False,
+      'mean_squared': 0.0,
+      'mean_distance': 0.5,
+      'covariance_norm': 0.0,
+      'covariance_l1': 0.0,
+      'adversary': 0.0,
+    },
+    landmarks={'use': True, 'unit': (), 'pck_pixels': 6.0},
+  )
+
+
+class PartsMethod(Method):
+  """Learns parts whose shape follows warps and whose appearance does not."""
+
+  def __init__(self, config: ConfigDict, facts: Mapping[str, Any]):
+    super().__init__(config, facts)
+    self.system = System.build(config, facts['channels'])
+
+  @classmethod
+  def picture_format(cls, config: ConfigDict) -> PictureFormat:
+    model, loss, size = config.model, config.loss, config.model.size
+    kinds, borders = ('sprites', 'hourglass'), ('black', 'edge')
+    require(config, 'model.architecture', model.architecture in kinds, ' or '.join(kinds))
+    require(config, 'warp.border', config.warp.border in borders, ' or '.join(borders))
+    for key in ('parts', 'features', 'radius', 'passes'):
+      require(config, f'model.{key}', model[key] > 0, 'positive')
+    require(config, 'model.width', model.width >= 4, '4 or more')
+    require(config, 'model.zoom', 0.1 <= model.zoom <= 1.5, 'from 0.1 to 1.5')
+    if model.architecture == 'hourglass':
+      require(config, 'model.size', size in (32, 64, 128, 256), '32, 64, 128 or 256')
+    fits = size % 8 == 0 and 16 <= size <= 256
+    require(config, 'model.size', fits, 'a multiple of 8, from 16 to 256')
+    drawn = loss.l1 + loss.squared + loss.detail > 0
+    require(config, 'loss.l1', drawn, 'positive unless loss.squared is')
+    side = round(size / model.zoom)
+    return PictureFormat((side, side))
+
+  @classmethod
+  def describe(cls, config: ConfigDict, dataset: data.Dataset) -> dict[str, Any]:
+    if (count := len(dataset.rows('train'))) < _LEAST_PICTURES:
+      raise InputError(
+        f'{dataset.name} leaves {count} pictures to train on, which is too few '
+        f'to find shared parts: give at least {_LEAST_PICTURES}, and better '
+        'hundreds.'
+      )
+    names = annotations.read_annotations(dataset)[0] if config.landmarks.use else []
+    if names:
+      annotations.unit_pair(names, config.landmarks.unit)
+    return {'channels': dataset.channels, 'landmark_names': names}
+
+  def examples(self, dataset: data.Dataset) -> data.Examples:
+    stretch, rows = self.config.video.stretch, dataset.rows('train')
+    video = stretch > 1 and 'group' in dataset.roles
+    partner = frame_pairs(dataset.text('group'), rows, stretch) if video else None
+    return data.Examples(
+      rows, {'image': dataset.images}, companions=partner or (lambda rows, _: rows[:, None])
+    )
+
+  def init(self, key: jax.Array) -> Variables:
+    return self.system.init(key)
+
+  def optimizer(self, name: str) -> optax.GradientTransformation:
+    small = self.config.model.architecture == 'sprites'
+    return optimizers.adamw(self.config.train, b2=0.98 if small else 0.999)
+
+  def losses(self, variables: Variables, batch: Batch) -> Losses:
+    training = System.build(self.config, self.facts['channels'], batch.axis)
+    return part_losses(training, self.config, variables, batch)
+
+  def finish(self, variables: Variables, dataset: data.Dataset) -> Variables:
+    if not self.facts['landmark_names']:
+      return variables
+    points = annotations.read_annotations(dataset)[1]
+    rows = dataset.sample('train', len(dataset))
+    rows = rows[np.isfinite(points[rows]).any((1, 2))][:_MOST_NAMING]
+    if not len(rows):
+      return variables
+    model = self.model(variables)
+    found = dataset.map(lambda images, _: model.locate(images), rows)
+    marked = to_unit(points[rows], dataset.sizes[rows])
+    return variables | {'naming': regression.fit_mixture(found, marked)}
+
+  def model(self, variables: Variables) -> PartsModel:
+    form = self.picture_format(self.config)
+    return PartsModel(self.system, variables, form, self.facts['landmark_names'])
+
+  def forward(self, variables: Variables, images: jax.Array) -> jax.Array:
+    """The parts' centres, in pixels of the prepared pictures."""
+    return (locate(self.system, variables, images) + 1) / 2 * images.shape[1]
+
+  def evaluate(
+    self, model: PartsModel, dataset: data.Dataset, split: str
+  ) -> dict[str, float]:
+    results = {}
+    if self.config.landmarks.use:
+      results = scoring.landmark_scores(self.config, model, dataset, split)
+    return results | scoring.part_scores(model, dataset, split)
+
+  def symmetries(self, model: PartsModel) -> Sequence[audit.Symmetry]:
+    kinds: Any = {
+      ('spline warps', 'displacement'): (audit.spline, (0.025, 0.05, 0.1, 0.15)),
+      ('rotation', 'degrees'): (audit.rotation, (5, 10, 20, 30, 45)),
+      ('brightness', 'gain'): (lambda g: audit.colour(gain=g), (0.25, 0.5, 0.75)),
+    }
+    return [
+      audit.Symmetry(
+        f'Landmarks under {name}', unit, model.landmarks, {a: (make(a), 'points') for a in amounts}
+      )
+      for (name, unit), (make, amounts) in kinds.items()
+    ]
+
+  def figures(
+    self, model: PartsModel, dataset: data.Dataset, results: Mapping[str, float]
+  ) -> Sequence[Figure]:
+    return showing.figures(model, dataset)
+
+  def apply(self, model: PartsModel, dataset: data.Dataset, output: epath.Path) -> None:
+    showing.write_landmarks(model, dataset, output)
+
+
+def frame_pairs(
+  videos: np.ndarray, rows: np.ndarray, stretch: int
+) -> Callable[[np.ndarray, np.random.Generator], np.ndarray]:
+  """Pairs a frame with one of its video, fewer than `stretch` frames away."""
+  video = np.unique(videos[rows], return_inverse=True)[1]
+  order, counts = np.argsort(video, kind='stable'), np.bincount(video)
+  place = np.zeros(len(videos), int)
+  place[rows[order]] = np.arange(len(rows))
+  ends = counts.cumsum()[video[order]]
+  starts = ends - counts[video[order]]
+
+  def pairs(chosen: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    at = place[chosen]
+    low, high = np.maximum(starts[at], at - stretch + 1), np.minimum(ends[at], at + stretch)
+    return np.stack([chosen, rows[order[random.integers(low, high)]]], 1).astype(np.int32)
+
+  return pairs

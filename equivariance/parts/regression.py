@@ -1,0 +1,51 @@
+"""From parts to annotated landmarks. Points are (N, count, 2); NaN is missing."""
+
+import numpy as np
+
+# Against the spread of the parts, in unit coordinates.
+_RIDGE = 2e-3
+
+
+def fit_regressor(parts: np.ndarray, points: np.ndarray) -> np.ndarray:
+  """The papers' protocol: least squares from all 2K coordinates, no intercept.
+
+  Each landmark is fitted on the pictures that have it. Returns (2K, L, 2).
+  """
+  inputs = parts.reshape(len(parts), -1).astype(float)
+  weights = np.full((inputs.shape[1], *points.shape[1:]), np.nan)
+  for index, targets in enumerate(points.swapaxes(0, 1)):
+    if (known := np.isfinite(targets).all(1)).any():
+      weights[:, index] = np.linalg.lstsq(inputs[known], targets[known])[0]
+  return weights
+
+
+def landmark_distances(
+  weights: np.ndarray, parts: np.ndarray, points: np.ndarray
+) -> np.ndarray:
+  """How far (N, L) the regressor's landmarks are from `points`."""
+  predicted = np.tensordot(parts.reshape(len(parts), -1), weights, 1)
+  return np.linalg.norm(predicted - points, axis=-1)
+
+
+def fit_mixture(parts: np.ndarray, points: np.ndarray) -> np.ndarray:
+  """Each landmark as a mix (K, L, 2) of parts, by complex weights that sum to 1.
+
+  Such a mix moves, turns and grows with the parts. That and a ridge let a few
+  pictures do, where `fit_regressor` needs more than 2K.
+  """
+  z, targets = parts @ [1, 1j], points @ [1, 1j]
+  centre = z.mean(1, keepdims=True)
+  weights = np.full((z.shape[1], points.shape[1]), np.nan, complex)
+  for index, target in enumerate((targets - centre).T):
+    if (known := np.isfinite(target)).any():
+      x = (z - centre)[known]
+      gram = x.conj().T @ x + _RIDGE * np.eye(len(weights))
+      mix = np.linalg.solve(gram, x.conj().T @ target[known])
+      weights[:, index] = mix + (1 - mix.sum()) / len(mix)
+  return np.stack([weights.real, weights.imag], -1).astype(np.float32)
+
+
+def mix(weights: np.ndarray, parts: np.ndarray) -> np.ndarray:
+  """The landmarks (N, L, 2) that `fit_mixture`'s weights give."""
+  z = (parts @ [1, 1j]) @ (weights @ [1, 1j])
+  return np.stack([z.real, z.imag], -1)
