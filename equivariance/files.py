@@ -75,6 +75,17 @@ def write_csv(
   write(path, buffer.getvalue())
 
 
+def write_predictions(
+  folder: epath.Path, names: Iterable[str], chances: Any, classes: Sequence[str]
+) -> None:
+  """predictions.csv: each row's likeliest class, and its probability."""
+  rows = (
+    (name, classes[row.argmax()], f'{row.max():.6f}')
+    for name, row in zip(names, chances, strict=True)
+  )
+  write_csv(folder / 'predictions.csv', ('file', 'label', 'confidence'), rows)
+
+
 def numbered_stem(index: int, name: str) -> str:
   """A file name for a picture's results. The picture's name cannot steer it."""
   return f'{index:04d}_{slug(PurePosixPath(name).stem)}'

@@ -32,7 +32,9 @@ if TYPE_CHECKING:
 
 FLAGS = flags.FLAGS
 _OUR_FLAGS = [
-  flags.DEFINE_string('config', None, "A shipped config's name, or a .py file."),
+  flags.DEFINE_string(
+    'config', None, "A shipped config's name, or a .py file."
+  ),
   flags.DEFINE_string('workdir', None, "The run's folder."),
   flags.DEFINE_string('input', None, 'A picture, a mesh, or any source.'),
   flags.DEFINE_string('output', None, 'The folder to write to.'),
@@ -153,11 +155,20 @@ def main(arguments: list[str]) -> None:
         raise InputError(f'{words[0]} takes no --{flag.name}. See --help.')
     verb(changes)
   except (InputError, OSError) as error:
-    full = getattr(error, 'errno', 0) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+    full = getattr(error, 'errno', 0) in (
+      errno.ENOSPC,
+      errno.EDQUOT,
+      errno.EFBIG,
+    )
     remedy = '. Free some space, then run the same command.' if full else ''
     _fail(f'error: {error}{remedy}')
   except KeyboardInterrupt as stop:
-    print('\nInterrupted.', *stop.args, 'The same command resumes a run.', file=sys.stderr)
+    print(
+      '\nInterrupted.',
+      *stop.args,
+      'The same command resumes a run.',
+      file=sys.stderr,
+    )
     sys.exit(130)
   except Exception:
     if not FLAGS.coordinator:

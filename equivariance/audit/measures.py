@@ -183,7 +183,9 @@ def compare(
       wanted = jax.tree.map(lambda y: np.full_like(y, side), wanted)
     return relative_norm(difference, wanted)
 
-  wanted = follow(plain) if callable(follow) else jax.tree.map(expect, plain, kinds)
+  wanted = (
+    follow(plain) if callable(follow) else jax.tree.map(expect, plain, kinds)
+  )
   floors = outputs.get('damaged', plain), jax.tree.map(harm, plain, kinds)
   # Across the batch or, where there is one example, within it.
   spread = jax.tree.map(
@@ -197,7 +199,9 @@ def compare(
   )
 
 
-def _kind(y: np.ndarray, follow: Follow, axes: int, acts: Transformation) -> str:
+def _kind(
+  y: np.ndarray, follow: Follow, axes: int, acts: Transformation
+) -> str:
   if callable(follow):
     return 'own'
   if follow == 'auto' and (y.ndim == axes or y.ndim <= 2):

@@ -120,7 +120,9 @@ def ideal_rescale(size: int | tuple[int, int]) -> Transformation:
   )
 
 
-def rescale(size: int | tuple[int, int], filter: str = 'cubic') -> Transformation:
+def rescale(
+  size: int | tuple[int, int], filter: str = 'cubic'
+) -> Transformation:
   """Resizes with an antialiased filter of `jax.image.resize`."""
   ideal = ideal_rescale(size)
 

@@ -45,7 +45,9 @@ def dropout(
     return x
 
   def kept(key: jax.Array) -> jax.Array:
-    return jax.random.bernoulli(jax.random.fold_in(key, use), 1 - rate, x.shape[1:])
+    return jax.random.bernoulli(
+      jax.random.fold_in(key, use), 1 - rate, x.shape[1:]
+    )
 
   return x * jax.vmap(kept)(keys) / (1 - rate)
 

@@ -11,7 +11,9 @@ from equivariance.data import columns
 from equivariance.errors import InputError, listing
 
 _ARRAYS = ('landmarks', 'landmark', 'keypoints')
-_COORDINATE = re.compile(r'(.+?)[\s_.-]([xy])|([xy])[\s_.-]?(\d+)', re.IGNORECASE)
+_COORDINATE = re.compile(
+  r'(.+?)[\s_.-]([xy])|([xy])[\s_.-]?(\d+)', re.IGNORECASE
+)
 _REMEDY = 'or ignore them with --config.landmarks.use=False.'
 
 
@@ -29,7 +31,9 @@ def read_annotations(dataset: data.Dataset) -> tuple[list[str], np.ndarray]:
     if match := _COORDINATE.fullmatch(column):
       name, axis = match[1] or match[4], match[2] or match[3]
       found.setdefault(name.casefold(), {})[axis.lower()] = column
-  if odd := [c for axes in found.values() if len(axes) < 2 for c in axes.values()]:
+  if odd := [
+    c for axes in found.values() if len(axes) < 2 for c in axes.values()
+  ]:
     raise InputError(
       f'{dataset.name} has an odd number of coordinates: {listing(odd)} has no '
       f'partner. Give each landmark an _x and a _y column, {_REMEDY}'
@@ -39,7 +43,9 @@ def read_annotations(dataset: data.Dataset) -> tuple[list[str], np.ndarray]:
   return list(found), checked(points, dataset.sizes, dataset.names)
 
 
-def checked(points: Any, sizes: np.ndarray, names: Sequence[Any] | np.ndarray) -> np.ndarray:
+def checked(
+  points: Any, sizes: np.ndarray, names: Sequence[Any] | np.ndarray
+) -> np.ndarray:
   """Points as (N, L, 2), if each lies within its picture's (height, width)."""
   points = np.array(points, float)
   shaped = points.ndim == 2 or points.shape[2:] == (2,)
@@ -65,7 +71,9 @@ def unit_pair(names: Sequence[str], between: Sequence[Any]) -> list[int]:
   if wanted == ['side']:
     return []
   if not wanted:
-    eyes = [i for i, name in enumerate(names) if re.search('eye(?!.?brow)', name)]
+    eyes = [
+      i for i, name in enumerate(names) if re.search('eye(?!.?brow)', name)
+    ]
     return eyes if len(eyes) == 2 else []
   if len(set(wanted)) != 2 or not set(wanted) <= set(names):
     raise InputError(

@@ -45,10 +45,14 @@ def moments(maps: jax.Array) -> tuple[jax.Array, jax.Array]:
     >>> moments(maps)[0].tolist()
     [[[0.5, 0.0]]]
   """
-  return _moments(_by_part(maps), jnp.asarray(unit_grid(*maps.shape[1:3]))[None])
+  return _moments(
+    _by_part(maps), jnp.asarray(unit_grid(*maps.shape[1:3]))[None]
+  )
 
 
-def source_moments(maps: jax.Array, warp: Spline) -> tuple[jax.Array, jax.Array]:
+def source_moments(
+  maps: jax.Array, warp: Spline
+) -> tuple[jax.Array, jax.Array]:
   """The `moments` that the maps of warped images have in their sources."""
   grid = unit_grid(*maps.shape[1:3])
   weights = _by_part(maps) * jnp.abs(warp.area(grid))[:, None]
@@ -95,7 +99,9 @@ def patches(images: jax.Array, means: jax.Array, side: int) -> jax.Array:
   pixels = jnp.floor((means + 1) / 2 * sides).astype(int).clip(0, sides - 1)
 
   def cut(image: jax.Array, at: jax.Array) -> jax.Array:
-    return jax.lax.dynamic_slice(image, (at[1], at[0], 0), (side, side, channels))
+    return jax.lax.dynamic_slice(
+      image, (at[1], at[0], 0), (side, side, channels)
+    )
 
   return jax.vmap(jax.vmap(cut, (None, 0)))(padded, pixels)
 

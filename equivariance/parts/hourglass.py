@@ -76,7 +76,9 @@ class HourglassEncoder(nn.Module):
     if x.shape[1] > map_size(images.shape[1]):
       x = block(_pool(block(x, self.width // 2)), self.width // 2)
     x = block(x)
-    maps = geometry.spatial_softmax(head(hourglass(x, 5), self.parts, 0) + prior)
+    maps = geometry.spatial_softmax(
+      head(hourglass(x, 5), self.parts, 0) + prior
+    )
     x += _conv(self.width, (1, 1))(maps)
     features = head(hourglass(x, 2), self.features, 1)
     appearance = geometry.pool_appearance(maps, features)

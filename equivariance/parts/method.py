@@ -43,11 +43,11 @@ def defaults() -> ConfigDict:
       'size': 48,
       'zoom': 0.6,
       'width': 64,
-      'features': 16,
+      'features': 24,
       'radius': 0.13,
       'elliptical': False,
       'spread': 0.5,
-      'spread_until': 0.2,
+      'spread_until': 0.1,
       'passes': 2,
     },
     warp={
@@ -59,7 +59,7 @@ def defaults() -> ConfigDict:
       'jitter': 0.1,
       'first_view': 0.3,
       'start': 0.3,
-      'ramp': 0.5,
+      'ramp': 0.4,
       'mirror': True,
       'border': 'edge',
     },
@@ -72,7 +72,7 @@ def defaults() -> ConfigDict:
       'focus': 0.36,
       'both_views': False,
       'mean_squared': 0.0,
-      'mean_distance': 0.5,
+      'mean_distance': 0.35,
       'covariance_norm': 0.0,
       'covariance_l1': 0.0,
       'adversary': 0.0,
@@ -92,14 +92,23 @@ class PartsMethod(Method):
   def picture_format(cls, config: ConfigDict) -> PictureFormat:
     model, loss, size = config.model, config.loss, config.model.size
     kinds, borders = ('sprites', 'hourglass'), ('black', 'edge')
-    require(config, 'model.architecture', model.architecture in kinds, ' or '.join(kinds))
-    require(config, 'warp.border', config.warp.border in borders, ' or '.join(borders))
+    require(
+      config,
+      'model.architecture',
+      model.architecture in kinds,
+      ' or '.join(kinds),
+    )
+    require(
+      config, 'warp.border', config.warp.border in borders, ' or '.join(borders)
+    )
     for key in ('parts', 'features', 'radius', 'passes'):
       require(config, f'model.{key}', model[key] > 0, 'positive')
     require(config, 'model.width', model.width >= 4, '4 or more')
     require(config, 'model.zoom', 0.1 <= model.zoom <= 1.5, 'from 0.1 to 1.5')
     if model.architecture == 'hourglass':
-      require(config, 'model.size', size in (32, 64, 128, 256), '32, 64, 128 or 256')
+      require(
+        config, 'model.size', size in (32, 64, 128, 256), '32, 64, 128 or 256'
+      )
     fits = size % 8 == 0 and 16 <= size <= 256
     require(config, 'model.size', fits, 'a multiple of 8, from 16 to 256')
     drawn = loss.l1 + loss.squared + loss.detail > 0
@@ -108,14 +117,18 @@ class PartsMethod(Method):
     return PictureFormat((side, side))
 
   @classmethod
-  def describe(cls, config: ConfigDict, dataset: data.Dataset) -> dict[str, Any]:
+  def describe(
+    cls, config: ConfigDict, dataset: data.Dataset
+  ) -> dict[str, Any]:
     if (count := len(dataset.rows('train'))) < _LEAST_PICTURES:
       raise InputError(
         f'{dataset.name} leaves {count} pictures to train on, which is too few '
         f'to find shared parts: give at least {_LEAST_PICTURES}, and better '
         'hundreds.'
       )
-    names = annotations.read_annotations(dataset)[0] if config.landmarks.use else []
+    names = (
+      annotations.read_annotations(dataset)[0] if config.landmarks.use else []
+    )
     if names:
       annotations.unit_pair(names, config.landmarks.unit)
     return {'channels': dataset.channels, 'landmark_names': names}
@@ -123,9 +136,13 @@ class PartsMethod(Method):
   def examples(self, dataset: data.Dataset) -> data.Examples:
     stretch, rows = self.config.video.stretch, dataset.rows('train')
     video = stretch > 1 and 'group' in dataset.roles
-    partner = frame_pairs(dataset.text('group'), rows, stretch) if video else None
+    partner = (
+      frame_pairs(dataset.text('group'), rows, stretch) if video else None
+    )
     return data.Examples(
-      rows, {'image': dataset.images}, companions=partner or (lambda rows, _: rows[:, None])
+      rows,
+      {'image': dataset.images},
+      companions=partner or (lambda rows, _: rows[:, None]),
     )
 
   def init(self, key: jax.Array) -> Variables:
@@ -154,7 +171,9 @@ class PartsMethod(Method):
 
   def model(self, variables: Variables) -> PartsModel:
     form = self.picture_format(self.config)
-    return PartsModel(self.system, variables, form, self.facts['landmark_names'])
+    return PartsModel(
+      self.system, variables, form, self.facts['landmark_names']
+    )
 
   def forward(self, variables: Variables, images: jax.Array) -> jax.Array:
     """The parts' centres, in pixels of the prepared pictures."""
@@ -170,13 +189,22 @@ class PartsMethod(Method):
 
   def symmetries(self, model: PartsModel) -> Sequence[audit.Symmetry]:
     kinds: Any = {
-      ('spline warps', 'displacement'): (audit.spline, (0.025, 0.05, 0.1, 0.15)),
+      ('spline warps', 'displacement'): (
+        audit.spline,
+        (0.025, 0.05, 0.1, 0.15),
+      ),
       ('rotation', 'degrees'): (audit.rotation, (5, 10, 20, 30, 45)),
-      ('brightness', 'gain'): (lambda g: audit.colour(gain=g), (0.25, 0.5, 0.75)),
+      ('brightness', 'gain'): (
+        lambda g: audit.colour(gain=g),
+        (0.25, 0.5, 0.75),
+      ),
     }
     return [
       audit.Symmetry(
-        f'Landmarks under {name}', unit, model.landmarks, {a: (make(a), 'points') for a in amounts}
+        f'Landmarks under {name}',
+        unit,
+        model.landmarks,
+        {a: (make(a), 'points') for a in amounts},
       )
       for (name, unit), (make, amounts) in kinds.items()
     ]
@@ -186,7 +214,9 @@ class PartsMethod(Method):
   ) -> Sequence[Figure]:
     return showing.figures(model, dataset)
 
-  def apply(self, model: PartsModel, dataset: data.Dataset, output: epath.Path) -> None:
+  def apply(
+    self, model: PartsModel, dataset: data.Dataset, output: epath.Path
+  ) -> None:
     showing.write_landmarks(model, dataset, output)
 
 
@@ -203,7 +233,12 @@ def frame_pairs(
 
   def pairs(chosen: np.ndarray, random: np.random.Generator) -> np.ndarray:
     at = place[chosen]
-    low, high = np.maximum(starts[at], at - stretch + 1), np.minimum(ends[at], at + stretch)
-    return np.stack([chosen, rows[order[random.integers(low, high)]]], 1).astype(np.int32)
+    low, high = (
+      np.maximum(starts[at], at - stretch + 1),
+      np.minimum(ends[at], at + stretch),
+    )
+    return np.stack(
+      [chosen, rows[order[random.integers(low, high)]]], 1
+    ).astype(np.int32)
 
   return pairs

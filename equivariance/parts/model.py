@@ -46,7 +46,9 @@ class PartsModel:
   def landmarks(self, images: Any) -> np.ndarray:
     """The parts' centres (N, K, 2)."""
     given = pictures.as_pictures(images)
-    return to_pixels(self.locate(self._prepare(given)), pictures.sizes_of(given))
+    return to_pixels(
+      self.locate(self._prepare(given)), pictures.sizes_of(given)
+    )
 
   def parts(self, images: Any) -> pictures.Pictures:
     """The maps (N, H, W, K) at the size given. Each sums to 1."""
@@ -81,7 +83,9 @@ class PartsModel:
     results = []
     for layer, picture in zip(_resized(layers, under), under, strict=True):
       drawn, cover = layer[..., :-1], layer[..., -1:]
-      results.append((drawn + (1 - cover) * pictures.to_float(picture)).clip(0, 1))
+      results.append(
+        (drawn + (1 - cover) * pictures.to_float(picture)).clip(0, 1)
+      )
     return np.stack(results) if isinstance(shapes, np.ndarray) else results
 
   def with_names(
@@ -96,7 +100,9 @@ class PartsModel:
     """
     given = pictures.as_pictures(images)
     sizes = pictures.sizes_of(given)
-    points = annotations.checked(points, sizes, [f'image {i}' for i in range(len(sizes))])
+    points = annotations.checked(
+      points, sizes, [f'image {i}' for i in range(len(sizes))]
+    )
     if len(names) != points.shape[1]:
       raise InputError(f'Give a name for each of {points.shape[1]} landmarks.')
     found = self.locate(self._prepare(given))
@@ -109,7 +115,9 @@ class PartsModel:
       raise InputError(
         'This model was trained without annotations: call with_names() first.'
       )
-    return regression.mix(np.asarray(self.variables['naming']), self.landmarks(images))
+    return regression.mix(
+      np.asarray(self.variables['naming']), self.landmarks(images)
+    )
 
   def locate(self, prepared: np.ndarray) -> np.ndarray:
     """`landmarks` of prepared pictures, in unit coordinates."""
@@ -139,7 +147,9 @@ def _resized(maps: np.ndarray, like: pictures.Pictures) -> list[np.ndarray]:
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def locate(system: System, variables: Variables, images: jax.Array) -> jax.Array:
+def locate(
+  system: System, variables: Variables, images: jax.Array
+) -> jax.Array:
   parts, window = system.read(variables, images)
   return in_picture(parts.means, window)
 
@@ -162,7 +172,9 @@ def _transfer(
   both = system.read(variables, jnp.concatenate([shapes, looks]))
   parts, window = jax.tree.map(lambda x: x[: len(shapes)], both)
   other = both[0].appearance[len(shapes) :]
-  parts = parts._replace(appearance=jnp.where(chosen[:, None], other, parts.appearance))
+  parts = parts._replace(
+    appearance=jnp.where(chosen[:, None], other, parts.appearance)
+  )
   drawn = system.bound('generator', variables).decoder(parts).clip(0, 1)
   cover = system.blobs(parts).sum(-1, keepdims=True)
   cover = ((cover - BACKGROUND) / _FEATHER).clip(0, 1)

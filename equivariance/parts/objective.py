@@ -30,7 +30,9 @@ def part_losses(
   """Views are T1 x and T2 x and, for a video, T2 of another frame."""
   weights, frames = config.loss, batch['image']
   count, video = len(frames), frames.shape[1] > 1
-  mirror, *keys = jax.vmap(lambda k: jax.random.split(k, 8), out_axes=1)(batch.keys)
+  mirror, *keys = jax.vmap(lambda k: jax.random.split(k, 8), out_axes=1)(
+    batch.keys
+  )
   warp_keys, colour_keys, dropout_keys = keys[:2], keys[2:4], keys[4:]
   if config.warp.mirror:
     mirrored = jax.vmap(jax.random.bernoulli)(mirror).reshape(-1, 1, 1, 1, 1)
@@ -49,8 +51,12 @@ def part_losses(
     return transforms.jitter_colour(keys, images, **config.colour)
 
   generator = system.bound('generator', variables)
-  fading = jnp.maximum(1 - batch.progress / max(config.model.spread_until, 1e-9), 0)
-  prior = geometry.spread_logits(system.parts, system.map_size, config.model.spread)
+  fading = jnp.maximum(
+    1 - batch.progress / max(config.model.spread_until, 1e-9), 0
+  )
+  prior = geometry.spread_logits(
+    system.parts, system.map_size, config.model.spread
+  )
   parts = generator.encoder(
     recolour(views, change),
     prior * fading * bool(config.model.spread_until),
@@ -59,7 +65,9 @@ def part_losses(
 
   # The first and last views trade appearance, and so colours.
   pair = np.array([0, len(frame) - 1])
-  shown, other = (order[: 1 + weights.both_views] for order in (pair, pair[::-1]))
+  shown, other = (
+    order[: 1 + weights.both_views] for order in (pair, pair[::-1])
+  )
   swapped = _rows(parts, count, shown)._replace(
     appearance=_rows(parts.appearance, count, other)
   )
@@ -78,14 +86,21 @@ def part_losses(
       judge, target, drawn, swapped.means, system.blobs(swapped)
     )
   terms = {name: term for name, term in terms.items() if weights[name]}
-  losses['generator'] = jnp.stack([weights[n] * t for n, t in terms.items()]).sum()
+  losses['generator'] = jnp.stack(
+    [weights[n] * t for n, t in terms.items()]
+  ).sum()
 
   seen = jax.lax.pmean(means[:count].mean(0), batch.axis)
-  rate = jnp.maximum(1 - _MOMENTUM, 1 / (batch.progress * config.train.steps + 1))
-  state = {'mean_shape': optax.incremental_update(seen, variables['mean_shape'], rate)}
+  rate = jnp.maximum(
+    1 - _MOMENTUM, 1 / (batch.progress * config.train.steps + 1)
+  )
+  state = {
+    'mean_shape': optax.incremental_update(seen, variables['mean_shape'], rate)
+  }
   if 'batch_stats' in variables:
     state['batch_stats'] = {
-      name: networks[name].variables['batch_stats'] for name in variables['batch_stats']
+      name: networks[name].variables['batch_stats']
+      for name in variables['batch_stats']
     }
   return Losses(losses, terms, state)
 
@@ -104,7 +119,9 @@ def reconstruction_terms(error: jax.Array, focus: jax.Array) -> dict[str, Any]:
   return {k: (v * focus[:, None]).sum((2, 3)).mean() for k, v in kinds.items()}
 
 
-def equivariance_terms(means: jax.Array, covariances: jax.Array) -> dict[str, Any]:
+def equivariance_terms(
+  means: jax.Array, covariances: jax.Array
+) -> dict[str, Any]:
   """From the differences of two views' moments, as means over the parts."""
   return {
     'mean_squared': (means**2).mean(),
@@ -150,7 +167,11 @@ def _focus(system: System, parts: Parts, warps: Any, reach: float) -> jax.Array:
 
 
 def _adversarial(
-  judge: Any, real: jax.Array, drawn: jax.Array, means: jax.Array, blobs: jax.Array
+  judge: Any,
+  real: jax.Array,
+  drawn: jax.Array,
+  means: jax.Array,
+  blobs: jax.Array,
 ) -> tuple[jax.Array, jax.Array]:
   """The generator's non-saturating loss, and the adversary's."""
   blobs = jax.lax.stop_gradient(blobs)

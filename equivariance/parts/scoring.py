@@ -30,18 +30,25 @@ def landmark_scores(
   train, test = train[marked[train]][:_MOST_FITTED], test[marked[test]]
   if not len(train) or not len(test):
     return {}
-  rows, pair = np.concatenate([train, test]), annotations.unit_pair(names, config.landmarks.unit)
+  rows, pair = (
+    np.concatenate([train, test]),
+    annotations.unit_pair(names, config.landmarks.unit),
+  )
   fitted, scored = np.arange(len(train)), np.arange(len(train), len(rows))
   sizes, points = dataset.sizes[rows], points[rows]
 
   def percent(distances: np.ndarray, truth: np.ndarray) -> float:
     unit = sizes[scored].max(1)
     if pair:
-      unit = np.linalg.norm(truth[scored, pair[0]] - truth[scored, pair[1]], axis=1)
+      unit = np.linalg.norm(
+        truth[scored, pair[0]] - truth[scored, pair[1]], axis=1
+      )
     shares = (distances / np.where(unit > 0, unit, np.nan)[:, None]).ravel()
     return 100 * float(np.nanmean(shares))
 
-  def distances(found: np.ndarray, truth: np.ndarray, on: np.ndarray) -> np.ndarray:
+  def distances(
+    found: np.ndarray, truth: np.ndarray, on: np.ndarray
+  ) -> np.ndarray:
     weights = regression.fit_regressor(found[on], truth[on])
     return regression.landmark_distances(weights, found[scored], truth[scored])
 
@@ -51,8 +58,12 @@ def landmark_scores(
   usual = to_pixels(usual.filled(np.nan), sizes)
   results = {
     'landmark_error': percent(plain, points),
-    'landmark_error_mean_shape': percent(np.linalg.norm(usual - points, axis=-1)[scored], points),
-    'landmark_pck': float((plain[np.isfinite(plain)] <= config.landmarks.pck_pixels).mean()),
+    'landmark_error_mean_shape': percent(
+      np.linalg.norm(usual - points, axis=-1)[scored], points
+    ),
+    'landmark_pck': float(
+      (plain[np.isfinite(plain)] <= config.landmarks.pck_pixels).mean()
+    ),
   }
   if len(train) > _FEW:
     random = np.random.default_rng(0)
@@ -60,11 +71,18 @@ def landmark_scores(
     errors = [percent(distances(found, points, few), points) for few in draws]
     results[f'landmark_error_{_FEW}_pictures'] = float(np.mean(errors))
 
-  amounts = np.random.default_rng(0).uniform(-1, 1, (len(dataset), 4)).astype('f4')
-  found = dataset.map(
-    lambda x, part: model.locate(map_batches(_displace, x, amounts[part], sizes=(64,))), rows
+  amounts = (
+    np.random.default_rng(0).uniform(-1, 1, (len(dataset), 4)).astype('f4')
   )
-  moved = to_pixels(displace_points(to_unit(points, sizes), amounts[rows]), sizes)
+  found = dataset.map(
+    lambda x, part: model.locate(
+      map_batches(_displace, x, amounts[part], sizes=(64,))
+    ),
+    rows,
+  )
+  moved = to_pixels(
+    displace_points(to_unit(points, sizes), amounts[rows]), sizes
+  )
   displaced = distances(to_pixels(found, sizes), moved, fitted)
   return results | {'landmark_error_displaced': percent(displaced, moved)}
 
@@ -80,7 +98,9 @@ def part_scores(
     gaps = separations(model, images)
     results['parts_collapsed'] = float((gaps < COLLAPSED).sum())
   if split == 'test' and len(images) > 1:
-    results['swap_locality'], results['swap_locality_chance'] = _locality(model, images)
+    results['swap_locality'], results['swap_locality_chance'] = _locality(
+      model, images
+    )
   return results
 
 
@@ -93,7 +113,12 @@ def separations(model: PartsModel, images: np.ndarray) -> np.ndarray:
 
 def displace_points(points: np.ndarray, amounts: np.ndarray) -> np.ndarray:
   turn, grow, right, down = amounts.T[..., None]
-  z = points @ [1, 1j] * (1 + _SCALE * grow) * np.exp(-1j * np.radians(_DEGREES * turn))
+  z = (
+    points
+    @ [1, 1j]
+    * (1 + _SCALE * grow)
+    * np.exp(-1j * np.radians(_DEGREES * turn))
+  )
   z += 2 * _SHIFT * (right + 1j * down)
   return np.stack([z.real, z.imag], -1)
 
@@ -102,7 +127,9 @@ def displace_points(points: np.ndarray, amounts: np.ndarray) -> np.ndarray:
 def _displace(images: jax.Array, amounts: jax.Array) -> jax.Array:
   turn, grow, right, down = amounts.T
   x, y = (_SHIFT * images.shape[1] * amount for amount in (right, down))
-  return transforms.affine(images, rotation=_DEGREES * turn, scale=1 + _SCALE * grow, x=x, y=y)
+  return transforms.affine(
+    images, rotation=_DEGREES * turn, scale=1 + _SCALE * grow, x=x, y=y
+  )
 
 
 def _locality(model: PartsModel, images: np.ndarray) -> tuple[float, float]:
@@ -112,13 +139,19 @@ def _locality(model: PartsModel, images: np.ndarray) -> tuple[float, float]:
   kept = model.transfer(images, others, [])
 
   def change(part: int | None) -> np.ndarray:
-    return np.abs(np.subtract(model.transfer(images, others, part), kept)).sum(-1)
+    return np.abs(np.subtract(model.transfer(images, others, part), kept)).sum(
+      -1
+    )
 
   whole, centres = change(None), model.landmarks(images)
   y, x = np.indices((side, side)) + 0.5
   shares = []
-  for part, (right, down) in enumerate(centres.transpose(1, 2, 0)[..., None, None]):
+  for part, (right, down) in enumerate(
+    centres.transpose(1, 2, 0)[..., None, None]
+  ):
     near = np.hypot(x - right, y - down) <= NEAR * model.system.zoom * side
-    shares.append([(c * near).sum() / max(c.sum(), 1e-12) for c in (change(part), whole)])
+    shares.append(
+      [(c * near).sum() / max(c.sum(), 1e-12) for c in (change(part), whole)]
+    )
   one, chance = np.mean(shares, 0)
   return float(one), float(chance)

@@ -17,18 +17,25 @@ _SHOWN, _OVERLAY_SIDE = 8, 192
 def palette(count: int) -> np.ndarray:
   """A colour (count, 3) per part. Neighbours in hue differ in saturation."""
   return np.array(
-    [colorsys.hsv_to_rgb(k / count, 1 - 0.45 * (k % 2), 1) for k in range(count)],
+    [
+      colorsys.hsv_to_rgb(k / count, 1 - 0.45 * (k % 2), 1)
+      for k in range(count)
+    ],
     np.float32,
   )
 
 
-def overlay(picture: np.ndarray, points: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+def overlay(
+  picture: np.ndarray, points: np.ndarray, size: tuple[int, int]
+) -> np.ndarray:
   """A picture at `size`, with a dot on each point in unit coordinates."""
   large = pictures.resize(pictures.to_uint8(picture)[None], size)[0]
   image = pictures.to_pillow(pictures.with_channels(large, 3))
   pen, radius = ImageDraw.Draw(image), max(size) / 48
   centres = to_pixels(points[None], np.array([size]))[0] - 0.5
-  for centre, colour in zip(centres, pictures.to_uint8(palette(len(points))), strict=True):
+  for centre, colour in zip(
+    centres, pictures.to_uint8(palette(len(points))), strict=True
+  ):
     pen.circle(centre.tolist(), radius, tuple(colour), 'black')
   return np.asarray(image)
 
@@ -37,10 +44,15 @@ def figures(model: PartsModel, dataset: data.Dataset) -> list[Figure]:
   images = dataset.floats(dataset.sample('test', 2 * _SHOWN))
   shapes, looks = images[:_SHOWN], images[::-1][: _SHOWN // 2]
   size, colours = (_OVERLAY_SIDE,) * 2, palette(model.count)
-  dots = [overlay(*pair, size) for pair in zip(shapes, model.locate(shapes), strict=True)]
+  dots = [
+    overlay(*pair, size)
+    for pair in zip(shapes, model.locate(shapes), strict=True)
+  ]
   maps = np.asarray(model.parts(shapes))
   maps = maps / np.maximum(maps.max((1, 2), keepdims=True), 1e-12)
-  tinted = (0.4 * shapes.mean(-1, keepdims=True) + 0.8 * maps @ colours).clip(0, 1)
+  tinted = (0.4 * shapes.mean(-1, keepdims=True) + 0.8 * maps @ colours).clip(
+    0, 1
+  )
   shown = range(min(model.count, 10))
   swaps = [model.transfer(shapes[0], looks[0], part)[0] for part in shown]
   kept = model.transfer(shapes[0], looks[0], [])[0]
@@ -93,7 +105,9 @@ def write_landmarks(
     found = model.locate(images)
     for row, picture, points in zip(rows, images, found, strict=True):
       longest = max(_OVERLAY_SIDE, len(picture))
-      height, width = np.ceil(dataset.sizes[row] * longest / dataset.sizes[row].max())
+      height, width = np.ceil(
+        dataset.sizes[row] * longest / dataset.sizes[row].max()
+      )
       drawn = overlay(picture, points, (int(height), int(width)))
       stem = files.numbered_stem(row, dataset.names[row])
       files.write(output / f'{stem}.png', pictures.to_png(drawn))

@@ -5,7 +5,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from equivariance.networks.blocks import depth_to_space, space_to_depth, upsample
+from equivariance.networks.blocks import (
+  depth_to_space,
+  space_to_depth,
+  upsample,
+)
 from equivariance.parts import geometry
 from equivariance.parts.geometry import Parts
 from equivariance.transforms.spline import unit_grid
@@ -52,7 +56,9 @@ class SmallEncoder(nn.Module):
     coarse += layer(coarse)
     fine += layer(fine + upsample(coarse))
     logits = nn.Dense(
-      4 * self.parts, kernel_init=nn.initializers.normal(0.02), precision='highest'
+      4 * self.parts,
+      kernel_init=nn.initializers.normal(0.02),
+      precision='highest',
     )(fine)
     maps = geometry.spatial_softmax(depth_to_space(logits, 2) + prior)
     means, covariances = geometry.moments(maps)
@@ -60,13 +66,17 @@ class SmallEncoder(nn.Module):
     colours = layer(space_to_depth(images - 0.5, 4), _APPEARANCE_WIDTH)
     colours = nn.silu(nn.Dense(_APPEARANCE_WIDTH)(colours))
     # Appearance must not pull a part to where colour is easy to read.
-    offsets = unit_grid(*colours.shape[1:3]) - jax.lax.stop_gradient(means)[:, :, None]
+    offsets = (
+      unit_grid(*colours.shape[1:3]) - jax.lax.stop_gradient(means)[:, :, None]
+    )
     near = nn.softmax(-(offsets**2).sum(-1) / (2 * _APPEARANCE_RADIUS**2))
     near = near.mT.reshape(*colours.shape[:3], self.parts)
     shape = (self.parts, _APPEARANCE_WIDTH, self.features)
     kernel = self.param('appearance', nn.initializers.normal(0.2), shape)
     pooled = geometry.pool_appearance(near, colours)
-    return Parts(maps, means, covariances, jnp.einsum('nkc,kca->nka', pooled, kernel))
+    return Parts(
+      maps, means, covariances, jnp.einsum('nkc,kca->nka', pooled, kernel)
+    )
 
 
 class SpriteDecoder(nn.Module):
@@ -87,7 +97,9 @@ class SpriteDecoder(nn.Module):
 
   @nn.compact
   def __call__(self, parts: Parts) -> jax.Array:
-    codes = jnp.pad(parts.appearance, [(0, 0), (0, 0), (0, 1)], constant_values=1)
+    codes = jnp.pad(
+      parts.appearance, [(0, 0), (0, 0), (0, 1)], constant_values=1
+    )
     side, (count, number, features) = _SPRITE_PIXELS, codes.shape
     shape = (number, features, self.channels * side * side)
     kernel = self.param('sprites', nn.initializers.normal(0.01), shape)
@@ -95,7 +107,9 @@ class SpriteDecoder(nn.Module):
     sprites = sprites.reshape(count, number, self.channels, side, side)
 
     # Placing and weighting are separable, so each is a matrix per axis.
-    offsets = (unit_grid(1, self.size)[:, 0] - parts.means[..., None]) / self.radius
+    offsets = (
+      unit_grid(1, self.size)[:, 0] - parts.means[..., None]
+    ) / self.radius
     at = (offsets * side / _SPRITE_RADII + (side - 1) / 2).clip(0, side - 1)
     weights = jnp.exp(-(offsets**2) / 2) + 1e-4
     bilinear = nn.relu(1 - jnp.abs(at[..., None] - np.arange(side, dtype='f4')))

@@ -119,7 +119,9 @@ class System:
     covariances = parts.covariances if self.elliptical else None
     return geometry.blobs(parts.means, self.size, self.radius, covariances)
 
-  def read(self, variables: Variables, images: jax.Array) -> tuple[Parts, Window]:
+  def read(
+    self, variables: Variables, images: jax.Array
+  ) -> tuple[Parts, Window]:
     """The parts of whole pictures, within the window that they were found in."""
     encode = self.bound('generator', variables).encoder
     usual = as_complex(variables['mean_shape']) / self.zoom
@@ -134,7 +136,9 @@ class System:
         a = (found * centred.conj()).sum(1) + _STIFFNESS * self.zoom
         a /= (jnp.abs(centred) ** 2).sum() + _STIFFNESS
         # Parts that were not found must not shrink the window to a point.
-        a = jnp.exp(1j * jnp.angle(a)) * jnp.abs(a).clip(self.zoom / 2, 2 * self.zoom)
+        a = jnp.exp(1j * jnp.angle(a)) * jnp.abs(a).clip(
+          self.zoom / 2, 2 * self.zoom
+        )
         window = a, found.mean(1) - a * usual.mean()
     return parts, window
 

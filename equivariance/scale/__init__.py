@@ -1,28 +1,37 @@
 """Exactly scale-equivariant Fourier networks (Rahman and Yeh, NeurIPS 2023)."""
 
+from equivariance.scale.bands import band_of, shaped_bands
 from equivariance.scale.evidence import accumulate, consistency_loss
-from equivariance.scale.layers import nonlinearity, pooled_relu, spectral_conv
-from equivariance.scale.modules import Classifier, Nonlinearity, SpectralConv
-from equivariance.scale.spectrum import (
-  Spectrum,
-  band_of,
-  to_pixels,
-  to_spectrum,
+from equivariance.scale.layers import (
+  max_pool,
+  merge,
+  nonlinearity,
+  pooled_relu,
+  spectral_conv,
 )
+from equivariance.scale.modules import Nonlinearity, Residual, SpectralConv
+from equivariance.scale.networks import Classifier, Segmenter, Trunk
+from equivariance.scale.spectrum import Spectrum, to_pixels, to_spectrum
 from equivariance.transforms import downsample, resample
 
 __all__ = [
   'Classifier',
   'Nonlinearity',
+  'Residual',
+  'Segmenter',
   'SpectralConv',
   'Spectrum',
+  'Trunk',
   'accumulate',
   'band_of',
   'consistency_loss',
   'downsample',
+  'max_pool',
+  'merge',
   'nonlinearity',
   'pooled_relu',
   'resample',
+  'shaped_bands',
   'spectral_conv',
   'to_pixels',
   'to_spectrum',

@@ -5,15 +5,16 @@ above k (Rahman and Yeh, "Truly Scale-Equivariant Deep Nets with Fourier
 Layers", NeurIPS 2023).
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from equivariance.scale import spectrum as spectra
+from equivariance.scale import fourier
+from equivariance.scale.bands import halve, survivors
 from equivariance.scale.matmul import matmul, product, spread
-from equivariance.scale.spectrum import Spectrum
+from equivariance.scale.spectrum import Spectrum, blocks
 
 Activation = Callable[[jax.Array], jax.Array]
 
@@ -21,31 +22,43 @@ EPSILON = 1e-5
 # These commute with a positive factor, which can then scale a ring instead of
 # all the pixels.
 _HOMOGENEOUS = (jax.nn.relu, jax.nn.leaky_relu, jnp.abs)
+# These commute with a maximum, which can then come first.
+_INCREASING = (jax.nn.relu, jax.nn.leaky_relu, jnp.tanh)
 
 
-def spectral_conv(x: Spectrum, taps: jax.Array, grid: int) -> Spectrum:
+def spectral_conv(
+  x: Spectrum, taps: jax.Array, grid: int | tuple[int, int]
+) -> Spectrum:
   """The localized spectral convolution.
 
-  Multiplies each frequency by the spectrum of `taps` (h, w, in, out), which lie
-  one pixel apart on a reference image of `grid` pixels a side. The kernel thus
-  covers the same share of an image at every resolution. On an image of that
-  size it is Flax's `Conv` with circular padding, less the Nyquist terms.
+  Multiplies each frequency by the spectrum of `taps` (h, w, in, out), or for
+  signals (l, in, out), which lie one pixel apart on a reference image of `grid`
+  pixels. The kernel thus covers the same share of an image at every resolution.
+  On an image of that size it is Flax's `Conv` with circular padding, less the
+  Nyquist terms.
   """
-  height, width, inputs, outputs = taps.shape
-  rows, columns = np.indices((height, width)).reshape(2, -1)
-  rows, columns = rows - (height - 1) // 2, columns - (width - 1) // 2
+  height, width, inputs, outputs = (taps[:, None] if x.signal else taps).shape
   flat = taps.reshape(height * width, -1)
+  if len(flat) == 1:
+    kernel = flat.reshape(inputs, outputs)
+    return x.with_rings(
+      matmul(ring.reshape(-1, inputs), kernel).reshape(*ring.shape[:3], outputs)
+      for ring in x.rings
+    )
+  offsets = np.indices((height, width)).reshape(2, -1).T
+  offsets = (offsets - (np.array([height, width]) - 1) // 2) / grid
   rings = []
-  for ring, span in zip(x.rings, spectra.ring_spans(x.bands), strict=True):
-    u, v = spectra.ring_frequencies(*span)
-    angle = 2 * np.pi / grid * (np.outer(u, rows) + np.outer(v, columns))
-    waves = np.stack([np.cos(angle), np.sin(angle)], 1).reshape(2 * len(u), -1)
-    kernel = product(waves, flat).reshape(len(u), 2 * inputs, outputs)
+  for ring, span in zip(x.rings, x.spans, strict=True):
+    angle = 2 * np.pi * np.stack(fourier.ring_frequencies(*span), 1) @ offsets.T
+    waves = np.stack([np.cos(angle), np.sin(angle)], 1).reshape(-1, len(flat))
+    kernel = product(waves, flat).reshape(len(ring), 2 * inputs, outputs)
     # z (a + ib) = [z, iz] @ [a, b]: one real product does the complex one.
     times_i = ring[:, ::-1] * np.array([-1, 1], ring.dtype)[:, None, None]
-    both = jnp.concatenate([ring, times_i], -1).reshape(len(u), -1, 2 * inputs)
+    both = jnp.concatenate([ring, times_i], -1).reshape(
+      len(ring), -1, 2 * inputs
+    )
     rings.append(matmul(both, kernel).reshape(*ring.shape[:3], outputs))
-  return Spectrum(tuple(rings), x.bands)
+  return x.with_rings(rings)
 
 
 def nonlinearity(
@@ -53,35 +66,86 @@ def nonlinearity(
   activation: Activation = jax.nn.relu,
   log_gain: jax.Array | None = None,
   bias: jax.Array | None = None,
+  *,
+  pool: bool = False,
+  jointly: bool = False,
 ) -> Spectrum:
-  """The scale-equivariant form of any pointwise `activation`.
+  """The scale-equivariant form of any pointwise `activation`, and of pooling.
 
   Ring k of the result is ring k of s(band k of x), with that band drawn on a
-  grid of 2k + 2 pixels. Without `log_gain`, s is the activation. With it, s
-  first normalises each image's channel to zero mean and unit variance, scales
-  it by exp(log_gain[k]) and adds bias[k]. Both have shape (bands, channels).
+  grid of 2k + 2 pixels.
+
+  Args:
+    x: the input.
+    activation: s, apart from the options below.
+    log_gain: (bands, channels). With it, s first normalises each image's channel
+      to zero mean and unit variance, and scales it by exp(log_gain[k]).
+    bias: (bands, channels), added before the activation.
+    pool: s ends with a 2x2 maximum, which halves the bands. The result for r
+      pixels is to be drawn on r / 2, rounded up.
+    jointly: normalise over an image's channels together, which keeps colour.
 
   Examples:
-    >>> x = spectra.to_spectrum(-jnp.ones((1, 8, 8, 1)), bands=(2, 3))
-    >>> round(float(spectra.to_pixels(nonlinearity(x, jnp.abs), 8).mean()), 4)
+    >>> from equivariance.scale import to_spectrum
+    >>> x = to_spectrum(-jnp.ones((1, 8, 8, 1)), bands=(2, 3))
+    >>> round(float(nonlinearity(x, jnp.abs).pixels(8).mean()), 4)
     1.0
   """
-  rings = []
-  for (pixels, shift, scale), span in zip(
-    _drawn_bands(x, log_gain, bias), spectra.ring_spans(x.bands), strict=True
-  ):
+  kept = survivors(x.bands, pool)
+  out = x.with_rings((), bands=tuple(kept), pooled=x.pooled + pool)
+  drawn, rings = list(_drawn_bands(x, log_gain, bias, jointly)), []
+  for index, span in zip(kept.values(), out.spans, strict=True):
+    pixels, shift, scale = drawn[index]
+    early = pool and activation in _INCREASING
+    pixels = _max_pool(pixels) if early else pixels
     pixels = pixels + spread(shift, pixels.shape)
+    if activation not in _HOMOGENEOUS:
+      pixels = pixels * spread(scale, pixels.shape)
+    pixels = activation(pixels)
+    pixels = _max_pool(pixels) if pool and not early else pixels
+    ring = fourier.analyse(pixels, *span)
     if activation in _HOMOGENEOUS:
-      ring = spectra.analyse(activation(pixels), *span)
-      rings.append(ring * spread(scale, ring.shape))
-    else:
-      pixels = activation(pixels * spread(scale, pixels.shape))
-      rings.append(spectra.analyse(pixels, *span))
-  return Spectrum(tuple(rings), x.bands)
+      ring = ring * spread(scale, ring.shape)
+    rings.append(ring)
+  return out.with_rings(rings)
+
+
+def max_pool(x: Spectrum) -> Spectrum:
+  """Scale-equivariant 2x2 max pooling: `nonlinearity` with nothing else."""
+  return nonlinearity(x, lambda pixels: pixels, pool=True)
+
+
+def merge(
+  fine: Spectrum,
+  coarse: Sequence[Spectrum],
+  activation: Activation = jax.nn.relu,
+) -> Spectrum:
+  """activation(fine + each of `coarse`, enlarged), at `fine`'s resolution.
+
+  A pooled frequency depends on higher ones of the input, so a plain sum would
+  not be equivariant. Here band k meets only what was pooled from band k.
+  """
+  others = [dict(zip(x.bands, blocks(x), strict=True)) for x in coarse]
+  rings = []
+  for band, block, span, grid in zip(
+    fine.bands, blocks(fine), fine.spans, fine.grids, strict=True
+  ):
+    for x, by_band in zip(coarse, others, strict=True):
+      low = by_band[halve(band, x.pooled - fine.pooled)][
+        :, :, :, : block.shape[3]
+      ]
+      block = block.at[: len(low), : low.shape[1]].add(low)
+    pixels = activation(fourier.synthesise(block, *grid))
+    rings.append(fourier.analyse(pixels, *span))
+  return fine.with_rings(rings)
 
 
 def pooled_relu(
-  x: Spectrum, log_gain: jax.Array | None = None, bias: jax.Array | None = None
+  x: Spectrum,
+  log_gain: jax.Array | None = None,
+  bias: jax.Array | None = None,
+  *,
+  jointly: bool = False,
 ) -> list[jax.Array]:
   """Each band's ReLU map, max-pooled to 2x2, as (images, 4 x channels).
 
@@ -89,17 +153,32 @@ def pooled_relu(
   of that resolution would give, so one pass serves every lower resolution.
   """
   pooled = []
-  for pixels, shift, scale in _drawn_bands(x, log_gain, bias):
-    half = len(pixels) // 2
+  for pixels, shift, scale in _drawn_bands(x, log_gain, bias, jointly):
+    halves = (2, len(pixels) // 2, 1 if x.signal else 2, -1)
     # The rest is increasing, so it can wait until only four pixels are left.
-    peaks = pixels.reshape(2, half, 2, half, *shift.shape).max((1, 3))
+    peaks = pixels.reshape(*halves, *shift.shape).max((1, 3))
     peaks = jax.nn.relu(peaks + shift) * scale
     pooled.append(jnp.moveaxis(peaks, 2, 0).reshape(len(shift), -1))
   return pooled
 
 
+def _max_pool(pixels: jax.Array) -> jax.Array:
+  height, width, *tail = pixels.shape
+  pixels = jnp.maximum(
+    *jnp.unstack(pixels.reshape(height // 2, 2, width, *tail), axis=1)
+  )
+  if width == 1:
+    return pixels
+  return jnp.maximum(
+    *jnp.unstack(pixels.reshape(height // 2, -1, 2, *tail), axis=2)
+  )
+
+
 def _drawn_bands(
-  x: Spectrum, log_gain: jax.Array | None, bias: jax.Array | None
+  x: Spectrum,
+  log_gain: jax.Array | None,
+  bias: jax.Array | None,
+  jointly: bool,
 ) -> Iterator[tuple[jax.Array, jax.Array, jax.Array]]:
   """Yields each band, normalised, in the form (pixels + shift) * scale.
 
@@ -108,17 +187,18 @@ def _drawn_bands(
   """
   mean = x.rings[0][0, 0]
   # Leaving the mean out of the pixels avoids cancelling it in float32.
-  x = Spectrum((x.rings[0].at[0].set(0), *x.rings[1:]), x.bands)
-  variance = jnp.zeros_like(mean)
-  spans = spectra.ring_spans(x.bands)
-  for index, block in enumerate(spectra.blocks(x)):
-    grid, count = spectra.grid_of(x.bands[index]), block.shape[3]
+  x = x.with_rings((x.rings[0].at[0].set(0), *x.rings[1:]))
+  if log_gain is not None:
+    mean = mean - (mean.mean(1, keepdims=True) if jointly else mean)
+  variance = mean**2
+  for index, block in enumerate(blocks(x)):
+    count = block.shape[3]
     shift, scale = mean[:count], jnp.ones_like(mean[:count])
     if log_gain is not None:
-      energy = spectra.ring_energy(x.rings[index], *spans[index])
+      energy = fourier.ring_energy(x.rings[index], *x.spans[index])
       variance = variance[:count] + energy
-      scale = jnp.exp(log_gain[index]) * jax.lax.rsqrt(variance + EPSILON)
-      shift = jnp.zeros_like(shift)
+      total = variance.mean(1, keepdims=True) if jointly else variance
+      scale = jnp.exp(log_gain[index]) * jax.lax.rsqrt(total + EPSILON)
     if bias is not None:
       shift = shift + bias[index] / scale
-    yield spectra.synthesise(block, grid, grid), shift, scale
+    yield fourier.synthesise(block, *x.grids[index]), shift, scale

@@ -13,6 +13,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+_MOST_REPEATED = 2**20
 _plain = functools.partial(jnp.matmul, precision='highest')
 _flipped = functools.partial(
   jnp.einsum, '...km,...kn->...mn', precision='highest'
@@ -37,6 +38,11 @@ def _matmul_jvp(
 
 def product(matrix: np.ndarray, x: jax.Array) -> jax.Array:
   """A constant matrix times `x`, or times each matrix of a stack `x`."""
+  if x.ndim > 2 and len(x) * matrix.size > _MOST_REPEATED:
+    columns = x.swapaxes(0, 1).reshape(x.shape[1], -1)
+    return (
+      product(matrix, columns).reshape(len(matrix), len(x), -1).swapaxes(0, 1)
+    )
   # Repeating the small matrix spares a transposition of the large operand.
   stack = np.broadcast_to(matrix, x.shape[:-2] + matrix.shape).astype(x.dtype)
   multiply = jax.custom_jvp(lambda x: _plain(stack, x))

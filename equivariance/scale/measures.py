@@ -1,16 +1,12 @@
-"""How accurate, consistent and equivariant a classifier is across resolutions.
+"""How accurate and consistent a classifier is across resolutions.
 
 Logits are (images, bands, classes), and `own` is the index of each image's own
 band. Bands above it are never read.
 """
 
-from collections.abc import Callable, Iterable
-
 import numpy as np
 import scipy.optimize
 from scipy.special import log_softmax, logsumexp
-
-from equivariance.transforms import downsample
 
 
 def cross_entropy(logits: np.ndarray, labels: np.ndarray) -> float:
@@ -63,22 +59,6 @@ def band_temperatures(
     return np.exp(best.x)
 
   return np.array([fit(band) for band in range(logits.shape[1])])
-
-
-def equivariance_error(
-  features: Callable[[np.ndarray], np.ndarray],
-  images: np.ndarray,
-  resolutions: Iterable[int],
-) -> float:
-  """The worst |f(down(x)) - down(f(x))| / |down(f(x))| over `resolutions`."""
-  full = features(images)
-
-  def error(size: int) -> float:
-    expected = downsample(full, size)
-    gap = features(downsample(images, size)) - expected
-    return float(np.linalg.norm(gap) / np.linalg.norm(expected))
-
-  return float(np.max([error(size) for size in resolutions]))
 
 
 def _below(own: np.ndarray, bands: int) -> np.ndarray:

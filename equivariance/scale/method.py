@@ -1,28 +1,32 @@
-"""Training, scoring and showing the scale-equivariant classifier."""
+"""Training the scale-equivariant classifier and its baselines."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from etils import epath
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
+from etils import epath
 from ml_collections import ConfigDict
 
-from equivariance import data, files, pictures, transforms
+from equivariance import audit, data, files, pictures, transforms
 from equivariance.config import default_config, require
-from equivariance.figures import Figure, Grid, Lines
+from equivariance.figures import Figure
 from equivariance.method import Batch, Losses, Method, Variables
-from equivariance.scale import measures
+from equivariance.scale import resolutions
+from equivariance.scale.bands import band_of
+from equivariance.scale.baselines import CnnPerBand
 from equivariance.scale.evidence import consistency_loss
 from equivariance.scale.model import ScaleModel
-from equivariance.scale.modules import Classifier
-from equivariance.scale.spectrum import band_of, to_spectrum
+from equivariance.scale.networks import Classifier
+from equivariance.scale.scoring import Scorer, some
+from equivariance.scale.spectrum import to_spectrum
 
-_EQUIVARIANCE_IMAGES = 16
+_KINDS = ('equivariant', 'fourier_cnn', 'cnn', 'cnn_per_resolution')
+_LARGEST, _MOST_BANDS = 512, 32
 
 
 def defaults() -> ConfigDict:
@@ -30,12 +34,24 @@ def defaults() -> ConfigDict:
   return default_config(
     'scale',
     train={'learning_rate': 1e-2, 'weight_decay': 0.03},
-    resolution={'min': 8, 'max': 28, 'assign': 'auto'},
+    resolution={
+      'min': 8,
+      'max': 28,
+      'assign': 'auto',
+      'trained': (),
+      'filter': 'ideal',
+    },
     model={
+      'kind': 'equivariant',
       'base_band': 3,
+      'stride': 1,
       'widths': (16, 32, 32),
       'taps': (7, 7, 7),
       'grids': (20, 14, 14),
+      'pools': 0,
+      'residual': False,
+      'stem': 0,
+      'norm': 'instance',
       'hidden': 128,
       'dropout': 0.1,
       'memory': 0.5,
@@ -48,6 +64,7 @@ def defaults() -> ConfigDict:
       'shear': 0.15,
       'shift': 0.07,
       'elastic': 0.025,
+      'mirror': False,
     },
   )
 
@@ -57,28 +74,46 @@ class ScaleMethod(Method):
 
   def __init__(self, config: ConfigDict, facts: Mapping[str, Any]):
     super().__init__(config, facts)
-    low, high = config.resolution.min, config.resolution.max
     options = config.model.to_dict()
-    base = min(options.pop('base_band'), band_of(low))
-    self.resolutions = np.arange(low, high + 1)
-    self.network = Classifier(
+    kind = options.pop('kind')
+    del options['base_band'], options['stride']
+    self.network = (CnnPerBand if kind.startswith('cnn') else Classifier)(
       classes=len(facts['class_names']),
-      bands=tuple(range(base, band_of(high) + 1)),
-      first_band=band_of(low),
+      bands=_bands(config),
+      first_band=band_of(config.resolution.min),
       **options,
     )
 
   @classmethod
   def picture_format(cls, config: ConfigDict) -> pictures.PictureFormat:
-    low, high = config.resolution.min, config.resolution.max
-    assign, model = config.resolution.assign, config.model
+    low, high, model = (
+      config.resolution.min,
+      config.resolution.max,
+      config.model,
+    )
     require(config, 'resolution.min', 3 <= low <= high, f'from 3 to {high}')
-    require(config, 'resolution.max', high <= 64, 'at most 64')
-    modes = ('auto', 'own', 'random')
-    require(config, 'resolution.assign', assign in modes, ' or '.join(modes))
+    require(config, 'resolution.max', high <= _LARGEST, f'at most {_LARGEST}')
+    within = all(
+      isinstance(r, int) and low <= r <= high for r in config.resolution.trained
+    )
+    require(config, 'resolution.trained', within, f'each from {low} to {high}')
+    for key, known in (
+      ('resolution.assign', ('auto', 'own', 'random')),
+      ('resolution.filter', resolutions.FILTERS),
+      ('model.kind', _KINDS),
+      ('model.norm', ('instance', 'layer')),
+    ):
+      require(config, key, config[key] in known, ' or '.join(known))
     for key in ('widths', 'taps', 'grids'):
       fits = len(model[key]) == len(model.widths) and min(model[key] or [0]) > 0
       require(config, f'model.{key}', fits, 'one positive number per width')
+    fits = 0 <= model.pools < len(model.widths)
+    require(config, 'model.pools', fits, 'fewer than the widths')
+    require(config, 'model.base_band', model.base_band >= 0, '0 or more')
+    few = model.stride > 0 and len(_bands(config)) <= _MOST_BANDS
+    require(
+      config, 'model.stride', few, f'large enough to leave {_MOST_BANDS} bands'
+    )
     require(
       config, 'model.dropout', 0 <= model.dropout < 1, 'from 0 to under 1'
     )
@@ -92,120 +127,99 @@ class ScaleMethod(Method):
     return {'channels': dataset.channels, 'class_names': dataset.class_names()}
 
   def examples(self, dataset: data.Dataset) -> data.Examples:
-    bands = band_of(self._resolutions(dataset))
+    sides = resolutions.assigned(self.config, dataset)
     labels = dataset.labels(self.facts['class_names'])
-    fields = {'image': dataset.images, 'label': labels, 'band': bands}
-    return data.Examples(dataset.rows('train'), fields, levels=bands)
+    fields = {'image': dataset.images, 'label': labels, 'resolution': sides}
+    return data.Examples(dataset.rows('train'), fields, levels=band_of(sides))
 
   def init(self, key: jax.Array) -> Variables:
-    side = self.config.resolution.min
+    # A CNN per band has weights that only a full picture reaches.
+    whole = isinstance(self.network, CnnPerBand)
+    side = 2 * self.network.head_bands[-1 if whole else 0] + 1
     blank = jnp.zeros((1, side, side, self.facts['channels']))
     return {'params': {'network': self.network.init(key, blank)['params']}}
 
   def losses(self, variables: Variables, batch: Batch) -> Losses:
+    config = self.config
     network = self.network.bind({'params': variables['params']['network']})
     warp_keys, dropout_keys = jax.vmap(jax.random.split, out_axes=1)(batch.keys)
     # Detail goes before the warp, which would carry it into lower bands.
-    images = transforms.low_pass(batch['image'], batch['band'])
-    images = transforms.random_warp(
-      warp_keys, images, border='wrap', **self.config.augment
+    images = resolutions.degrade(
+      batch['image'], batch['resolution'], config.resolution.filter
     )
-    counts = [sum(k >= band for k in batch.levels) for band in network.bands]
+    images = transforms.random_warp(
+      warp_keys, images, border='wrap', **config.augment
+    )
+    # A network of one band reads every picture, enlarged.
+    lowest = network.head_bands[0]
+    counts = [
+      sum(max(k, lowest) >= band for k in batch.levels)
+      for band in network.bands
+    ]
     votes = network.votes(
       to_spectrum(images, network.bands, counts), dropout_keys
     )
     logits = network.logits(votes)
 
-    present = jnp.array(network.head_bands) <= batch['band'][:, None]
+    bands = jnp.maximum((batch['resolution'] - 1) // 2, lowest)
+    present = jnp.array(network.head_bands) <= bands[:, None]
     truth = jax.nn.one_hot(batch['label'], network.classes)[:, None]
-    smooth = optax.smooth_labels(truth, self.config.loss.label_smoothing)
-    errors = (
-      (optax.softmax_cross_entropy(votes, smooth) * present).sum(1).mean()
-    )
+    smooth = optax.smooth_labels(truth, config.loss.label_smoothing)
+    errors = (optax.softmax_cross_entropy(votes, smooth) * present).sum(1)
     hinge = consistency_loss(
       optax.softmax_cross_entropy(logits, truth), present
     )
     own = logits[jnp.arange(len(logits)), present.sum(1) - 1]
     accuracy = (own.argmax(1) == batch['label']).mean()
     return Losses(
-      {'network': errors + self.config.loss.consistency * hinge},
+      {'network': errors.mean() + config.loss.consistency * hinge},
       {'accuracy': accuracy, 'consistency_loss': hinge},
     )
+
+  def finish(self, variables: Variables, dataset: data.Dataset) -> Variables:
+    scorer = Scorer(self.config, self.model(variables), dataset)
+    return variables | {'confidence': np.float32(scorer.budget_confidence())}
 
   def model(self, variables: Variables) -> ScaleModel:
     return ScaleModel(
       self.network,
-      variables['params']['network'],
+      variables,
       self.picture_format(self.config),
       self.facts['channels'],
       self.facts['class_names'],
     )
 
+  def forward(self, variables: Variables, images: jax.Array) -> jax.Array:
+    """Class probabilities."""
+    network = self.network.bind({'params': variables['params']['network']})
+    return jax.nn.softmax(network(images)[:, -1])
+
   def evaluate(
     self, model: ScaleModel, dataset: data.Dataset, split: str
   ) -> dict[str, float]:
-    logits, labels, own = self._score(model, dataset, dataset.rows(split))
-    final = logits[np.arange(len(own)), own]
-    results = {
-      'accuracy': float((final.argmax(1) == labels).mean()),
-      'cross_entropy': measures.cross_entropy(final, labels),
-    }
-    weights = np.bincount(model.column_of(band_of(self.resolutions)))
-    if own.any():
-      results['scale_consistency'] = measures.scale_consistency(
-        logits, labels, own, weights
+    return Scorer(self.config, model, dataset).results(split)
+
+  def symmetries(self, model: ScaleModel) -> Sequence[audit.Symmetry]:
+    if isinstance(self.network, CnnPerBand):
+      return ()
+    sides = some(model.exact_resolutions, 6)
+    return [
+      audit.Symmetry(
+        f'Features under {name} downsampling',
+        'pixels a side',
+        model.features,
+        {side: (make(side), 'image') for side in sides},
       )
-      results['lost_with_detail'] = measures.lost_with_detail(
-        logits, labels, own
+      for name, make in (
+        ('ideal', audit.ideal_rescale),
+        ('bicubic', audit.rescale),
       )
-    if split == 'val':
-      return results
-    if own.any() and len(tuning := dataset.rows('val')):
-      heat = measures.band_temperatures(*self._score(model, dataset, tuning))
-      results['scale_consistency_calibrated'] = measures.scale_consistency(
-        logits / heat[:, None], labels, own, weights
-      )
-    images = dataset.images[dataset.rows(split)[:_EQUIVARIANCE_IMAGES]]
-    results['equivariance_error'] = measures.equivariance_error(
-      model.features, images, self.resolutions
-    )
-    return results
+    ]
 
   def figures(
     self, model: ScaleModel, dataset: data.Dataset, results: Mapping[str, float]
   ) -> list[Figure]:
-    rows = dataset.sample('test', 10_000)
-    logits, labels, own = self._score(model, dataset, rows, drawn=False)
-    right = logits.argmax(2) == labels[:, None]
-    columns = model.column_of(band_of(self.resolutions))
-    columns = columns[columns <= own.max()]
-    accuracy = [right[own >= column, column].mean() for column in columns]
-    shown = self.resolutions[: len(columns)]
-
-    sizes = np.unique(np.linspace(shown[0], shown[-1], 5).astype(int))
-    image = dataset.images[rows[[own.argmax()]]][0]
-    inputs = [transforms.downsample(image, size) for size in sizes]
-    maps = list(model.features(inputs))
-    low, high = maps[-1].min((0, 1)), maps[-1].max((0, 1))
-    maps = [(m - low) / np.maximum(high - low, 1e-6) for m in maps]
-    channels = np.argsort(low - high)[:4]
-    return [
-      Lines(
-        'Accuracy against resolution',
-        f'{len(rows):,} test pictures, downsampled ideally to each resolution.',
-        {'accuracy': (shown, accuracy)},
-        'pixels a side',
-        'accuracy',
-      ),
-      Grid(
-        'Features at several sizes',
-        'Each column is computed from its own input. Every map equals the one '
-        'on its right, downsampled.',
-        [inputs, *([m[..., [c]] for m in maps] for c in channels)],
-        ['input', *(f'channel {c}' for c in channels)],
-        [f'{size} px' for size in sizes],
-      ),
-    ]
+    return Scorer(self.config, model, dataset).figures()
 
   def apply(
     self, model: ScaleModel, dataset: data.Dataset, output: epath.Path
@@ -214,36 +228,15 @@ class ScaleMethod(Method):
     chances = dataset.map(
       lambda images, rows: model.probabilities(images, bands[rows])
     )
-    files.write_csv(
-      output / 'predictions.csv',
-      ('file', 'label', 'confidence'),
-      (
-        (name, model.class_names[row.argmax()], f'{row.max():.6f}')
-        for name, row in zip(dataset.names, chances, strict=True)
-      ),
-    )
+    files.write_predictions(output, dataset.names, chances, model.class_names)
 
-  def _resolutions(self, dataset: data.Dataset, drawn: bool = True) -> Any:
-    """Each picture's resolution: its own, or a seeded one up to its own."""
-    own = np.minimum(dataset.sizes.min(1), self.resolutions[-1])
-    assign = self.config.resolution.assign
-    mixed = np.ptp(dataset.sizes, axis=0).any()
-    if not drawn or assign == 'own' or (assign == 'auto' and mixed):
-      return own
-    random = np.random.default_rng([self.config.data.split_seed, 1])
-    return random.integers(self.resolutions[0], own + 1)
 
-  def _score(
-    self,
-    model: ScaleModel,
-    dataset: data.Dataset,
-    rows: np.ndarray,
-    drawn: bool = True,
-  ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The logits of every band, the labels, and each picture's own column."""
-    labels = dataset.labels(model.class_names)[rows]
-    bands = band_of(self._resolutions(dataset, drawn))
-    logits = dataset.map(
-      lambda images, part: model.band_logits(images, bands[part]), rows
-    )
-    return logits, labels, model.column_of(bands[rows])
+def _bands(config: ConfigDict) -> tuple[int, ...]:
+  """Every `stride`-th band down from the top, and one for the least size."""
+  model = config.model
+  low, top = band_of(config.resolution.min), band_of(config.resolution.max)
+  if model.kind in ('cnn', 'fourier_cnn'):
+    return (top,)
+  base = low if model.kind != 'equivariant' else min(model.base_band, low)
+  bands = range(top, base - 1, -model.stride)
+  return tuple(sorted({*bands, min(bands[-1], low)}))

@@ -106,7 +106,13 @@ def build_method(config: ConfigDict, dataset: data_layer.Dataset) -> Method:
 
 def _check(config: ConfigDict) -> None:
   train, data = config.train, config.data
-  for key in ('steps', 'batch_size', 'log_every', 'checkpoint_every', 'accumulation'):
+  for key in (
+    'steps',
+    'batch_size',
+    'log_every',
+    'checkpoint_every',
+    'accumulation',
+  ):
     require(config, f'train.{key}', train[key] >= 1, 'at least 1')
   for key in ('seed', 'data.split_seed', 'data.memory_mb', 'train.validations'):
     require(config, key, 0 <= config[key] < 2**31, 'from 0 to under 2^31')

@@ -1,6 +1,5 @@
 """A trained model on disk: JSON and safetensors, in a folder that can move."""
 
-
 from typing import Any
 
 import numpy as np
@@ -35,9 +34,7 @@ def save(folder: epath.Path, method: Method, variables: Variables) -> None:
   )
 
 
-def load(
-  path: files.Where, method: str | type[Method] | None = None
-) -> Any:
+def load(path: files.Where, method: str | type[Method] | None = None) -> Any:
   """Opens a trained model.
 
   Args:

@@ -77,9 +77,13 @@ def device_step(
   if pieces > 1:
     # On CPU, convolutions inside a loop are many times slower.
     unroll = jax.default_backend() == 'cpu'
-    carry, _ = jax.lax.scan(add_piece, carry, np.arange(1, pieces), unroll=unroll)
+    carry, _ = jax.lax.scan(
+      add_piece, carry, np.arange(1, pieces), unroll=unroll
+    )
   untrained, found = carry
-  grads, metrics = jax.lax.pmean(jax.tree.map(lambda x: x / pieces, found), AXIS)
+  grads, metrics = jax.lax.pmean(
+    jax.tree.map(lambda x: x / pieces, found), AXIS
+  )
 
   params, optimizers = {}, {}
   for name, old in variables['params'].items():
@@ -137,7 +141,9 @@ class Stepper:
     self._places = places[local].reshape(len(local), -1)
     self._store = self.replicate({} if examples.streamed else examples.fields)
 
-    step = functools.partial(device_step, method, self._sampler.levels[::shares])
+    step = functools.partial(
+      device_step, method, self._sampler.levels[::shares]
+    )
     self._step: Any
     if config.train.parallel == 'pmap':
       self._step = jax.pmap(

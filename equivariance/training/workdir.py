@@ -131,6 +131,7 @@ def _make_room_for_more_steps(workdir: epath.Path, config: ConfigDict) -> None:
     f'train.steps grows from {old} to {new.steps}, and every schedule '
     f'stretches with it: the learning rate of step {old} was {before:.3g} and '
     f'is now {after:.3g}.'
-    + f' The earlier model and results are in {earlier}.' * earlier.exists(),
+    + f' The earlier model and results are in {earlier}.'
+    * earlier.exists(),
     file=sys.stderr,
   )

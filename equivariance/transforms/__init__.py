@@ -1,6 +1,10 @@
 """Transformations of images (N, H, W, C): pure, batched and on the device."""
 
-from equivariance.transforms.colour import jitter_colour, random_colour, rotate_hue
+from equivariance.transforms.colour import (
+  jitter_colour,
+  random_colour,
+  rotate_hue,
+)
 from equivariance.transforms.resample import downsample, low_pass, resample
 from equivariance.transforms.spline import Spline, random_spline, spline_warp
 from equivariance.transforms.warp import affine, random_warp, sample

@@ -74,17 +74,19 @@ def random_warp(
   shear: float = 0.0,
   shift: float = 0.0,
   elastic: float = 0.0,
+  mirror: bool = False,
   border: str = 'black',
 ) -> jax.Array:
   """Warps each image by its own key, uniformly up to the amounts given.
 
   `shift` and `elastic` are shares of the side. Shifts are whole pixels, so
   alone they blur nothing. `elastic` is the deviation of a smooth random field.
+  With `mirror`, half of the images also swap left and right.
   """
   _, height, width, _ = images.shape
   keys = jax.vmap(jax.random.split, out_axes=1)(keys)
-  draw = jax.vmap(lambda key: jax.random.uniform(key, (5,), minval=-1))
-  turn, zoom, slant, right, down = draw(keys[0]).T
+  draw = jax.vmap(lambda key: jax.random.uniform(key, (6,), minval=-1))
+  turn, zoom, slant, right, down, side = draw(keys[0]).T
   x, y = _affine_sources(
     images.shape,
     rotation * turn,
@@ -98,6 +100,8 @@ def random_warp(
     field = jax.vmap(lambda key: jax.random.normal(key, knots))(keys[1])
     field = jax.image.resize(field, (len(field), 2, height, width), 'cubic')
     x, y = x + elastic * width * field[:, 0], y + elastic * height * field[:, 1]
+  if mirror:
+    x = jnp.where(side[:, None, None] < 0, -x, x)
   return sample(images, x, y, border)
 
 

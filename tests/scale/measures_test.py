@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from helpers import noise
+
 from scipy.special import softmax
 
 from equivariance.scale import measures
@@ -39,11 +39,3 @@ def test_temperatures_undo_sharpening():
   logits = true[:, None] * np.array([0.5, 3])[:, None]
   found = measures.band_temperatures(logits, labels, np.ones(5000, int))
   np.testing.assert_allclose(found, [0.5, 3], rtol=0.05)
-
-
-def test_equivariance_error_tells_linear_from_pointwise():
-  images = noise(2, 12, 12, 1) - 0.5
-  assert measures.equivariance_error(
-    lambda x: 2 * x, images, [7, 8]
-  ) == pytest.approx(0, abs=1e-6)
-  assert measures.equivariance_error(np.abs, images, [7, 8]) > 0.1

@@ -129,7 +129,11 @@ def test_training_never_sees_detail_above_an_images_resolution():
 
   @jax.jit
   def loss(images):
-    fields = {'image': images, 'label': np.arange(2), 'band': bands}
+    fields = {
+      'image': images,
+      'label': np.arange(2),
+      'resolution': 2 * bands + 1,
+    }
     return method.losses(
       variables, Batch(fields, keys, 0.0, (5, 5), '')
     ).losses['network']

@@ -1,0 +1,181 @@
+"""Whole scale-equivariant networks: a classifier, and one with a dense head."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from equivariance.networks.blocks import dropout
+from equivariance.scale import evidence, layers
+from equivariance.scale.bands import shaped_bands, survivors
+from equivariance.scale.modules import Nonlinearity, Residual, SpectralConv
+from equivariance.scale.spectrum import Spectrum, to_spectrum
+
+
+class Trunk(nn.Module):
+  """Scale-equivariant blocks, on images (N, H, W, C) or signals (N, L, C).
+
+  Attributes:
+    bands: those of the input. For rectangles they follow the shorter side.
+    widths: the channels of each block.
+    taps: the side of each block's kernel.
+    grids: the reference grid of each block's kernel.
+    pools: how many of the first blocks end with pooling.
+    residual: whether blocks are `Residual`, rather than one convolution.
+    stem: the channels of a 1x1 block before the others, if any.
+    norm: see `Nonlinearity`.
+  """
+
+  bands: Sequence[int] = tuple(range(2, 14))
+  widths: Sequence[int] = (32, 64, 100, 100)
+  taps: Sequence[int] = (5, 5, 5, 5)
+  grids: Sequence[int] = (28, 28, 28, 28)
+  pools: int = 0
+  residual: bool = False
+  stem: int = 0
+  norm: str = 'instance'
+
+  def setup(self) -> None:
+    convs: list[nn.Module] = [SpectralConv(self.stem, 1)] * bool(self.stem)
+    activations = [Nonlinearity(self.bands, norm=self.norm)] * bool(self.stem)
+    blocks = zip(self.widths, self.taps, self.grids, strict=True)
+    for index, (width, *kernel) in enumerate(blocks):
+      bands = tuple(survivors(self.bands, min(index, self.pools)))
+      convs.append(
+        Residual(width, bands, *kernel, self.norm)
+        if self.residual
+        else SpectralConv(width, *kernel)
+      )
+      activations.append(
+        Nonlinearity(bands, norm=self.norm, pool=index < self.pools)
+      )
+    self.convs, self.activations = convs, activations
+
+  def analyse(self, images: jax.Array) -> Spectrum:
+    """The spectrum of images, in bands of their own aspect ratio."""
+    size: Any = images.shape[1:3] if images.ndim == 4 else (1, 1)
+    return to_spectrum(images, shaped_bands(self.bands, size))
+
+  def stages(self, x: Spectrum) -> list[Spectrum]:
+    """Every block's output before its nonlinearity."""
+    found = [self.convs[0](x)]
+    for activation, conv in zip(self.activations, self.convs[1:], strict=False):
+      found.append(conv(activation(found[-1])))
+    return found
+
+  def last_block(self, x: Spectrum) -> Spectrum:
+    return self.activations[-1](self.stages(x)[-1])
+
+  def features(self, images: jax.Array) -> jax.Array:
+    """The last block's maps, at the images' size halved for each pooling."""
+    return self.last_block(self.analyse(images)).pixels(images.shape[1:-1])
+
+
+class Head(nn.Module):
+  """One perceptron that votes from each band's pooled features."""
+
+  classes: int
+  hidden: int
+  dropout: float
+
+  @nn.compact
+  def __call__(
+    self, pooled: Sequence[jax.Array], bands: int, keys: jax.Array | None
+  ) -> jax.Array:
+    """Votes (N, bands, classes) from a staircase, zero where it has none."""
+    image = np.concatenate([np.arange(len(rows)) for rows in pooled])
+    band = np.repeat(np.arange(len(pooled)), [len(rows) for rows in pooled])
+    hidden = nn.Dense(self.hidden)(nn.LayerNorm(1e-5)(jnp.concatenate(pooled)))
+    shape = (len(pooled[0]), bands)
+    if keys is not None and self.dropout:
+      kept = dropout(jnp.ones((*shape, self.hidden)), self.dropout, keys)
+      hidden = hidden * kept[image, band]
+    votes = nn.Dense(self.classes)(nn.relu(nn.LayerNorm(1e-5)(hidden)))
+    return jnp.zeros((*shape, self.classes)).at[image, band].set(votes)
+
+
+class Classifier(Trunk):
+  """A `Trunk` with one head that predicts from every band.
+
+  Attributes:
+    classes: the number of classes.
+    first_band: the head reads the bands from the one that holds this.
+    hidden: the width of the head.
+    dropout: the head's dropout rate.
+    memory: see `accumulate`.
+    growth: see `accumulate`.
+  """
+
+  classes: int = 10
+  first_band: int = 3
+  hidden: int = 256
+  dropout: float = 0.0
+  memory: float = 0.0
+  growth: float = 0.0
+
+  def setup(self) -> None:
+    super().setup()
+    self.head = Head(self.classes, self.hidden, self.dropout)
+
+  @property
+  def head_bands(self) -> tuple[int, ...]:
+    """The input's bands at which the prediction changes."""
+    kept = [self.bands[i] for i in survivors(self.bands, self.pools).values()]
+    below = sum(band <= self.first_band for band in kept)
+    return tuple(kept[max(below - 1, 0) :])
+
+  def __call__(self, images: jax.Array) -> jax.Array:
+    """Logits (N, bands, classes) for each of `head_bands` that images hold.
+
+    A rectangle is read as a square, at the resolution of its shorter side.
+    """
+    x = to_spectrum(images, self.bands)
+    held = sum(band in x.bands for band in self.head_bands)
+    return self.logits(self.votes(x))[:, :held]
+
+  def votes(self, x: Spectrum, keys: jax.Array | None = None) -> jax.Array:
+    """The head's output (N, head_bands, classes), zero where a band is absent.
+
+    Args:
+      x: the images' spectrum, which may be a staircase.
+      keys: one per image, to apply dropout.
+    """
+    x = self.stages(x)[-1]
+    pooled = layers.pooled_relu(
+      x, *self.activations[-1].gain_and_bias(x), jointly=self.norm == 'layer'
+    )
+    unread = len(survivors(self.bands, self.pools)) - len(self.head_bands)
+    return self.head(pooled[unread:], len(self.head_bands), keys)
+
+  def logits(self, votes: jax.Array) -> jax.Array:
+    return evidence.accumulate(votes, self.memory, self.growth)
+
+
+class Segmenter(Trunk):
+  """A `Trunk` whose output has the input's resolution, even with pooling.
+
+  Attributes:
+    outputs: its channels, such as a logit per class.
+    hidden: the width at which all blocks are merged.
+  """
+
+  outputs: int = 1
+  hidden: int = 32
+
+  def setup(self) -> None:
+    super().setup()
+    self.projections = [SpectralConv(self.hidden, 1) for _ in self.convs]
+    self.output = SpectralConv(self.outputs, 1)
+    self.bias = self.param('bias', nn.initializers.zeros, (self.outputs,))
+
+  def __call__(self, images: jax.Array) -> jax.Array:
+    *stages, last = self.stages(self.analyse(images))
+    stages.append(self.activations[-1](last))
+    fine, *coarse = (
+      p(x) for p, x in zip(self.projections, stages, strict=True)
+    )
+    merged = layers.merge(fine, coarse)
+    return self.output(merged).pixels(images.shape[1:-1]) + self.bias
