@@ -19,10 +19,13 @@ setup(
     'absl-py>=2.1',
     'chex>=0.1.90',
     'dm-pix>=0.4.3',
+    'etils[epath]>=1.13',
     'filelock>=3.13',
     'flax>=0.12.8',
+    'flatbuffers>=24',  # jax.export needs it to serialise.
     'grain>=0.2.19',
     'h5py>=3.11',
+    'huggingface_hub>=0.34',
     'importlib_resources>=6',  # tensorflow-datasets needs it and does not say.
     'jax>=0.10.2',
     'jinja2>=3.1',
@@ -41,11 +44,15 @@ setup(
     'tensorflow-datasets>=4.9.10',
     'threadpoolctl>=3.5',
     'tqdm>=4.66',
+    'trimesh>=4.6',
   ],
   extras_require={
     'dev': [
       'build',
+      'import-linter',
+      'ipywidgets',
       'mypy',
+      'ott-jax',
       'pytest',
       'pytest-xdist',
       'ruff',

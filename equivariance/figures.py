@@ -15,11 +15,12 @@ class Figure:
 
 @dataclasses.dataclass(frozen=True)
 class Lines(Figure):
-  """Named curves, each a pair of x and y values."""
+  """Named curves, each x and y values, and perhaps the spread of each y."""
 
-  series: Mapping[str, tuple[ArrayLike, ArrayLike]]
+  series: Mapping[str, tuple[ArrayLike, ...]]
   x_label: str
   y_label: str
+  logarithmic: bool = False
 
 
 @dataclasses.dataclass(frozen=True)
@@ -46,3 +47,33 @@ class Scatter(Figure):
 
   points: np.ndarray
   labels: np.ndarray
+
+  @classmethod
+  def of(
+    cls, title: str, caption: str, vectors: np.ndarray, labels: np.ndarray
+  ) -> 'Scatter':
+    """Lays out up to 1,000 of `vectors` (N, D) with t-SNE."""
+    from sklearn.manifold import TSNE
+
+    shown = np.random.default_rng(0).permutation(len(vectors))[:1000]
+    # A random start also suits vectors of one number, or all alike.
+    layout = TSNE(
+      perplexity=min(30, len(shown) / 3),
+      init='random',
+      max_iter=500,
+      random_state=0,
+    )
+    return cls(
+      title, caption, layout.fit_transform(vectors[shown]), labels[shown]
+    )
+
+
+@dataclasses.dataclass(frozen=True)
+class Heatmap(Figure):
+  """A matrix of values from 0 up, with names for its rows and columns."""
+
+  values: np.ndarray
+  x_label: str
+  y_label: str
+  rows: Sequence[str] = ()
+  columns: Sequence[str] = ()

@@ -104,10 +104,12 @@ def audit(changes: Changes) -> None:
 
 def render(changes: Changes) -> None:
   from equivariance.config import default_config, override
-  from equivariance.data import renders
+  from equivariance.data import render_files
 
   override(config := default_config(''), changes)
-  count = renders.write_renders(FLAGS.input, _path(FLAGS.output), config.data)
+  count = render_files.write_renders(
+    FLAGS.input, _path(FLAGS.output), config.data
+  )
   print(f'Shapes done: {count:,}. Their views are in {FLAGS.output}.')
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from equivariance import pictures
-from equivariance.data import columns
+from equivariance.data import columns, renders
 from equivariance.data.source import Size, Source
 from equivariance.data.splits import SPELLINGS
 from equivariance.errors import InputError, listing
@@ -17,10 +17,16 @@ _SPLIT = '|'.join(SPELLINGS)
 _SPLIT_IN_NAME = re.compile(rf'^({_SPLIT})[_/]|[_/]({_SPLIT})$', re.IGNORECASE)
 
 
-def from_memory(arrays: Mapping[str, Any], image_field: str) -> Source:
+def from_memory(
+  arrays: Mapping[str, Any], image_field: str
+) -> Source | renders.Shapes:
   """Python's arrays. The pictures may be a list, of any sizes."""
   name = 'The data'
   key = _image_key(arrays, image_field, name)
+  if _is_clouds(arrays[key]):
+    return from_arrays(
+      {k: np.asarray(v) for k, v in arrays.items()}, name, key, ()
+    )
   try:
     images = pictures.as_pictures(arrays[key])
   except InputError as error:
@@ -42,7 +48,7 @@ def from_arrays(
   name: str,
   image_field: str,
   value_range: tuple[float, ...],
-) -> Source:
+) -> Source | renders.Shapes:
   """A file's arrays, which are read lazily where the file allows.
 
   Names such as `x_train` or `test/image` give the source a split.
@@ -71,6 +77,9 @@ def from_arrays(
       f'{name}: its splits differ in their arrays or in the shape or type of '
       f'their pictures. Save all alike. It has {listing(arrays)}.'
     )
+  table = {key: np.concatenate([t[key] for t in tables]) for key in tables[0]}
+  if _is_clouds(stacks[0]):
+    return renders.from_clouds(name, stacks, table, value_names)
   starts = np.cumsum([0, *map(len, stacks)])
   span = value_range or _value_range(stacks, name)
 
@@ -93,7 +102,6 @@ def from_arrays(
     stack = np.asarray(pictures.as_pictures(pictures.channels_last(stack)))
     return stack, stack.shape[1:3]
 
-  table = {key: np.concatenate([t[key] for t in tables]) for key in tables[0]}
   names = [str(row) for row in range(starts[-1])]
   block = _block(stacks[0].shape)
   return Source(name, names, read, table, block, (), value_names)
@@ -110,10 +118,16 @@ def _image_key(arrays: Mapping[str, Any], wanted: str, name: str) -> str:
     return stacks[0]
   if key := key or columns.find('image', '', arrays, name):
     return key
+  if len(clouds := [k for k in arrays if _is_clouds(arrays[k])]) == 1:
+    return clouds[0]
   raise InputError(
     f'{name}: cannot tell which array holds the pictures. Call it "image", or '
     f'set --config.data.fields.image to one of: {listing(arrays)}.'
   )
+
+
+def _is_clouds(array: Any) -> bool:
+  return getattr(array, 'shape', ())[2:] == (3,) and array.shape[1] > 4
 
 
 def _by_split(arrays: Mapping[str, Any]) -> dict[str, dict[str, Any]]:

@@ -25,7 +25,10 @@ class Container:
 
   @functools.cached_property
   def names(self) -> list[str]:
-    """Every file but hidden ones and clutter, with numbers in their order."""
+    """Every file but hidden ones and clutter, with numbers in their order.
+
+    An empty folder is listed too, with a slash at its end.
+    """
     shown = (n for n in self._members if not any(map(_hidden, n.split('/'))))
     return sorted(shown, key=_natural)
 
@@ -72,6 +75,8 @@ class Folder(Container):
       ]
       prefix = ''.join(f'{part}/' for part in here.relative_to(self.path).parts)
       yield from ((prefix + name,) * 2 for name in files)
+      if prefix and not folders and all(map(_hidden, files)):
+        yield prefix, prefix
 
 
 class Zip(Container):
@@ -109,7 +114,9 @@ class Zip(Container):
 
   def _list(self) -> Iterable[tuple[str, zipfile.ZipInfo]]:
     members = self._archive.infolist()
-    return ((m.filename, m) for m in members if m.filename[-1:] not in '/\\')
+    shown = (m.filename.rstrip('/\\') for m in members)
+    filled = {tidy(name).rpartition('/')[0] + '/' for name in shown}
+    return ((m.filename, m) for m in members if tidy(m.filename) not in filled)
 
 
 def tidy(name: str) -> str:

@@ -8,6 +8,7 @@ from PIL import ExifTags, Image, ImageOps
 from equivariance.data.source import Size
 from equivariance.errors import InputError
 from equivariance.pictures import from_pillow
+from equivariance.rendering.shapes import is_mesh
 
 SUFFIXES = (
   *('.png', '.jpg', '.jpeg', '.jfif', '.bmp', '.gif', '.tif', '.tiff'),
@@ -20,6 +21,10 @@ _QUARTER_TURNS = (5, 6, 7, 8)
 
 def is_picture(name: str) -> bool:
   return name.lower().endswith(SUFFIXES)
+
+
+def is_example(name: str) -> bool:
+  return is_picture(name) or is_mesh(name)
 
 
 def decode(content: bytes, enough: Size | None) -> tuple[np.ndarray, Size]:

@@ -8,15 +8,20 @@ import numpy as np
 
 from equivariance.data import columns, manifest
 from equivariance.data.containers import Container, tidy
-from equivariance.data.decode import decode, is_picture
-from equivariance.data.source import Size, Source
+from equivariance.data.decode import decode, is_example, is_picture
+from equivariance.data.renders import Shapes
+from equivariance.data.source import EMPTY_FOLDER, Size, Source
+from equivariance.rendering.shapes import is_mesh, read_shape
 from equivariance.data.splits import SPELLINGS
 from equivariance.errors import InputError, listing
+
+# Pictures beside meshes are their textures, unless there are many times more.
+_MOST_TEXTURES_PER_MESH = 10
 
 Table = tuple[list[str], dict[str, np.ndarray]]
 
 
-def from_container(container: Container, file_column: str) -> Source:
+def from_container(container: Container, file_column: str) -> Source | Shapes:
   """All of a folder or zip, or what the manifest at its top lists."""
   top = posixpath.dirname(posixpath.commonprefix(container.names))
   tables = {}
@@ -33,17 +38,25 @@ def from_container(container: Container, file_column: str) -> Source:
     files, table = _join(tables, container)
   else:
     files = list(filter(is_picture, container.names))
+    meshes = list(filter(is_mesh, container.names))
+    files = (
+      meshes if len(files) < _MOST_TEXTURES_PER_MESH * len(meshes) else files
+    )
     table = layout(files)
+
+  def why(name: str) -> str:
+    if is_example(name):
+      return 'not in the manifest' if tables else 'unlike the other files'
+    return EMPTY_FOLDER if name.endswith('/') else 'not a picture'
+
   used = {*files, *tables}
-  left_out = [
-    (name, 'not in the manifest' if is_picture(name) else 'not a picture')
-    for name in container.names
-    if name not in used
-  ]
+  left_out = [(name, why(name)) for name in container.names if name not in used]
   return from_files(container, files, table, str(container.path), left_out)
 
 
-def from_manifest(container: Container, name: str, file_column: str) -> Source:
+def from_manifest(
+  container: Container, name: str, file_column: str
+) -> Source | Shapes:
   table = _table(container, name, file_column)
   return from_files(container, *table, str(container.path / name))
 
@@ -54,7 +67,18 @@ def from_files(
   table: dict[str, np.ndarray],
   name: str,
   left_out: Sequence[tuple[str, str]] = (),
-) -> Source:
+) -> Source | Shapes:
+  if any(map(is_mesh, files)):
+    return Shapes(
+      name,
+      files,
+      lambda i: container.read(files[i]),
+      read_shape,
+      table,
+      left_out,
+      files=True,
+    )
+
   def read(rows: np.ndarray, enough: Size | None) -> tuple[np.ndarray, Size]:
     return decode(container.read(files[rows[0]]), enough)
 

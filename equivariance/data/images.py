@@ -1,22 +1,21 @@
 """Decodes a source's pictures: once into memory, or again for each batch."""
 
-import collections
-import concurrent.futures
 import dataclasses
-import os
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import tqdm
 
 from equivariance.data.source import Size, Source
+from equivariance.data.workers import Workers, in_threads
 from equivariance.errors import InputError
 from equivariance.pictures import PictureFormat, to_float, with_channels
 
-THREADS = min(os.cpu_count() or 1, 32)
 _FILES_PER_TASK = 32
+# From about here, other processes repay the second that they take to start.
+_PICTURES_FOR_WORKERS = 10_000
 
 
 @dataclasses.dataclass(frozen=True)
@@ -68,22 +67,18 @@ def decode_all(
   depth, dtype = channels or 1, np.dtype(np.uint8)
   kept: np.ndarray | None = None
 
-  def attempt(rows: np.ndarray) -> list[tuple[np.ndarray, Any]]:
-    try:
-      return [(rows, _read(source, form, rows, check=True))]
-    except InputError as error:
-      if len(rows) == 1:
-        return [(rows, str(error))]
-      return [result for row in rows for result in attempt(row[None])]
-
-  def task(rows: np.ndarray) -> list[tuple[np.ndarray, Any]]:
-    return [r for block in _chunks(rows, source.block) for r in attempt(block)]
-
-  tasks = _chunks(np.arange(count), max(source.block, _FILES_PER_TASK))
-  with tqdm.tqdm(
-    desc='Reading', total=count, unit='picture', delay=2, disable=None
-  ) as progress:
-    for rows, result in (r for done in _in_threads(task, tasks) for r in done):
+  per_task = source.block * -(-_FILES_PER_TASK // source.block)
+  tasks = _chunks(np.arange(count), per_task)
+  wanted = source.files and count >= _PICTURES_FOR_WORKERS
+  with (
+    Workers(_attempt, source, form, wanted=wanted) as attempt,
+    tqdm.tqdm(
+      desc='Reading', total=count, unit='picture', delay=2, disable=None
+    ) as progress,
+  ):
+    for rows, result in (
+      r for done in in_threads(attempt, tasks) for r in done
+    ):
       progress.update(len(rows))
       if isinstance(result, str):
         problems[int(rows[0])] = result
@@ -104,6 +99,22 @@ def decode_all(
   if kept is not None:
     images = kept[good] if problems else kept
   return Decoded(images, good, sizes[good], checksum, problems)
+
+
+def _attempt(
+  source: Source, form: PictureFormat, rows: np.ndarray
+) -> list[tuple[np.ndarray, Any]]:
+  """Blocks of `rows` with what `_read` gave, and bad rows with the cause."""
+  found: list[tuple[np.ndarray, Any]] = []
+  for block in _chunks(rows, source.block):
+    try:
+      found.append((block, _read(source, form, block, check=True)))
+    except InputError as error:
+      if len({source.names[row] for row in block}) == 1:
+        found += [(row[None], str(error)) for row in block]
+      else:
+        found += [r for row in block for r in _attempt(source, form, row[None])]
+  return found
 
 
 def _read(
@@ -128,16 +139,3 @@ def _conform(stack: np.ndarray, channels: int, dtype: np.dtype) -> np.ndarray:
 
 def _chunks(rows: np.ndarray, size: int) -> Iterator[np.ndarray]:
   return (rows[start : start + size] for start in range(0, len(rows), size))
-
-
-def _in_threads(
-  function: Callable[[Any], Any], tasks: Iterable[Any]
-) -> Iterator[Any]:
-  """Like `Executor.map`, but holds only a few results at a time."""
-  with concurrent.futures.ThreadPoolExecutor(THREADS) as pool:
-    running: collections.deque[Any] = collections.deque()
-    for task in tasks:
-      running.append(pool.submit(function, task))
-      if len(running) > 2 * THREADS:
-        yield running.popleft().result()
-    yield from (future.result() for future in running)

@@ -48,6 +48,7 @@ def load(
   roles = columns.find_roles(fields, table, source.name)
   decoded = decode_all(source, picture_format, config.memory_mb << 20, channels)
   damaged = [(source.names[row], why) for row, why in decoded.problems.items()]
+  damaged = list(dict.fromkeys(damaged))  # A mesh has a row per view.
   usable = len(decoded.rows) > 0
   if damaged and not (usable and (config.skip_damaged or purpose == 'apply')):
     remedy = '\nTo go on without them, add --config.data.skip_damaged=True.'
@@ -75,7 +76,7 @@ def describe_damage(source: str, damaged: Sequence[tuple[str, str]]) -> str:
   by_cause = collections.defaultdict(list)
   for name, cause in damaged:
     by_cause[cause].append(name)
-  lines = [f'{source}: {len(damaged):,} of its pictures cannot be used.']
+  lines = [f'{source}: {len(damaged):,} of its examples cannot be used.']
   for cause, names in by_cause.items():
     rows = all(name.isdigit() for name in names)
     which = f'rows {listing(names, 5)}' if rows else listing(names, len(names))

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from equivariance.data import columns
-from equivariance.data.decode import is_picture
+from equivariance.data.decode import is_example
 from equivariance.errors import InputError, listing
 
 SUFFIXES = ('.csv', '.tsv')
@@ -59,7 +59,7 @@ def read_manifest(
     for index, title in enumerate(header)
     if title
   }
-  pictured = [title for title in table if any(map(is_picture, table[title]))]
+  pictured = [title for title in table if any(map(is_example, table[title]))]
   if not pictured:
     raise NotAManifestError(
       f'{name} names no picture: give it a column of file names with their '
@@ -94,7 +94,7 @@ def _header(text: str, separator: str, file_column: str) -> Row:
   named = last = (0, list[str]())
   try:
     for row in itertools.islice(_rows(text, separator), _HEADER_WITHIN_ROWS):
-      if any(map(is_picture, row[1])) and (last[1] or len(row[1]) > 1):
+      if any(map(is_example, row[1])) and (last[1] or len(row[1]) > 1):
         return named if named[1] else last if len(last[1]) > 1 else (0, [])
       last = row
       if titles & set(map(columns.plain, row[1])):
@@ -106,7 +106,7 @@ def _header(text: str, separator: str, file_column: str) -> Row:
 
 def _refuse_headless(text: str, name: str) -> None:
   cells = text[:100_000].translate(dict.fromkeys(map(ord, ',;|"'), ' ')).split()
-  if any(map(is_picture, cells)):
+  if any(map(is_example, cells)):
     raise InputError(
       f'{name} has no header: add a first row such as "file,label".'
     )

@@ -8,20 +8,30 @@ from typing import Any
 
 from ml_collections import ConfigDict
 
-from equivariance.data import array_files, arrays, folders, manifest
+from equivariance.data import (
+  array_files,
+  arrays,
+  folders,
+  manifest,
+  renders,
+  toys,
+)
 from equivariance.data.containers import Folder, Zip, tidy
-from equivariance.data.decode import is_picture
+from equivariance.data.decode import is_example
+from equivariance.data.renders import Shapes
 from equivariance.data.source import Source
 from equivariance.errors import InputError
 
-DIGITS = 'builtin:digits'
+DIGITS, FACES, SOLIDS = 'builtin:digits', 'builtin:faces', 'builtin:solids'
 IN_MEMORY = '(arrays in memory)'
 _TFDS = 'tfds:'
 
 
 def resolve(source: str) -> str:
   """A spelling of `source` that means the same from any working folder."""
-  if source in (DIGITS, IN_MEMORY, '') or source.startswith(_TFDS):
+  if source in (DIGITS, FACES, SOLIDS, IN_MEMORY, '') or source.startswith(
+    _TFDS
+  ):
     return source
   return os.path.abspath(os.path.expanduser(source))
 
@@ -29,7 +39,16 @@ def resolve(source: str) -> str:
 def open_source(
   config: ConfigDict, data: Mapping[str, Any] | None = None
 ) -> Source:
-  """Opens `data` or, without it, `config.source`."""
+  """Opens `data` or, without it, `config.source`. Shapes become their views."""
+  found = open_shapes_or_pictures(config, data)
+  return (
+    renders.as_pictures(found, config) if isinstance(found, Shapes) else found
+  )
+
+
+def open_shapes_or_pictures(
+  config: ConfigDict, data: Mapping[str, Any] | None = None
+) -> Source | Shapes:
   if data is not None:
     return arrays.from_memory(data, config.fields.image)
   name = resolve(config.source)
@@ -39,6 +58,10 @@ def open_source(
     return _from_arrays(
       array_files.read_digits(), 'MNIST (5,000 digits)', config
     )
+  if name == FACES:
+    return _from_arrays(toys.faces(), 'Generated faces', config)
+  if name == SOLIDS:
+    return toys.solids()
   if name.startswith(_TFDS):
     from equivariance.data.tfds import from_tfds
 
@@ -51,7 +74,7 @@ def open_source(
   )
 
 
-def _open_file(path: Path, config: ConfigDict) -> Source:
+def _open_file(path: Path, config: ConfigDict) -> Source | Shapes:
   suffix, beside = path.suffix.lower(), Folder(path.parent)
   if suffix == '.zip':
     return folders.from_container(Zip(path), config.fields.image)
@@ -59,7 +82,7 @@ def _open_file(path: Path, config: ConfigDict) -> Source:
     return _from_arrays(array_files.read_arrays(path), str(path), config)
   if suffix in (*manifest.SUFFIXES, '.txt'):
     return folders.from_manifest(beside, path.name, config.fields.image)
-  if is_picture(path.name):
+  if is_example(path.name):
     return folders.from_files(beside, [tidy(path.name)], {}, str(path))
   if array_files.is_idx(path.name):
     pair = {path.name.replace('images', 'labels').replace('idx3', 'idx1')}
@@ -68,18 +91,18 @@ def _open_file(path: Path, config: ConfigDict) -> Source:
     return _from_arrays(array_files.read_idx_files(paths), str(path), config)
   raise InputError(
     f'{path} is no kind of source that can be read. Give a folder or zip of '
-    'pictures, a .csv or .tsv manifest, an .npz, HDF5 or idx file, or '
-    'tfds:NAME.'
+    'pictures or meshes, a .csv or .tsv manifest, an .npz, HDF5 or idx file, '
+    'or tfds:NAME.'
   )
 
 
-def _open_folder(path: Path, config: ConfigDict) -> Source:
+def _open_folder(path: Path, config: ConfigDict) -> Source | Shapes:
   """A folder's pictures, or the one data file in it where that holds more."""
   folder = Folder(path)
   top = [name for name in folder.names if '/' not in name]
   if idx := [path / name for name in top if array_files.is_idx(name)]:
     return _from_arrays(array_files.read_idx_files(idx), str(path), config)
-  loose = sum(map(is_picture, folder.names))
+  loose = sum(map(is_example, folder.names))
   kinds = array_files.SUFFIXES + (() if loose else ('.zip',))
   packed = [name for name in top if name.lower().endswith(kinds)]
   if len(packed) == 1:
@@ -99,7 +122,7 @@ def _open_folder(path: Path, config: ConfigDict) -> Source:
 
 def _from_arrays(
   found: dict[str, Any], name: str, config: ConfigDict
-) -> Source:
+) -> Source | Shapes:
   return arrays.from_arrays(
     found, name, config.fields.image, config.value_range
   )

@@ -5,6 +5,8 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
+EMPTY_FOLDER = 'an empty folder'
+
 Size = tuple[int, int]
 # Given rows, and a size below which more detail is of no use, returns their
 # pictures (N, h, w, C) and their full size. Bad ones raise an InputError.

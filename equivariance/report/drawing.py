@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from equivariance.figures import Bars, Figure, Lines, Scatter
+from equivariance.figures import Bars, Figure, Heatmap, Lines, Scatter
 from equivariance.pictures import to_png
 
 _STYLE: Any = {
@@ -36,10 +36,17 @@ def chart_uri(figure: Figure) -> str:
 
 
 def _lines(axes: Any, figure: Lines) -> None:
-  for name, (x, y) in figure.series.items():
-    axes.plot(x, y, label=name, marker='o' if np.size(x) <= 30 else '', ms=4)
+  for name, (x, y, *spread) in figure.series.items():
+    marker = 'o' if np.size(x) <= 30 else ''
+    axes.errorbar(x, y, *spread, label=name, marker=marker, ms=4, capsize=3)
   axes.set(xlabel=figure.x_label, ylabel=figure.y_label)
-  axes.xaxis.get_major_locator().set_params(integer=True, nbins=6)
+  if np.asarray(x).dtype.kind == 'U':
+    axes.tick_params('x', labelsize=8, labelrotation=20)
+  else:
+    axes.xaxis.get_major_locator().set_params(integer=True, nbins=6)
+  if figure.logarithmic:
+    axes.set_yscale('symlog', linthresh=1e-7)
+    axes.set_ylim(bottom=0)
   if len(figure.series) > 1:
     axes.legend(frameon=False)
 
@@ -69,9 +76,27 @@ def _scatter(axes: Any, figure: Scatter) -> None:
   axes.set_axis_off()
 
 
+def _heatmap(axes: Any, figure: Heatmap) -> None:
+  image = axes.imshow(figure.values, 'Blues', aspect='auto', vmin=0)
+  axes.figure.colorbar(image)
+  axes.set(xlabel=figure.x_label, ylabel=figure.y_label)
+  axes.grid(False)
+  for axis, names, turn in (
+    (axes.xaxis, figure.columns, 90),
+    (axes.yaxis, figure.rows, 0),
+  ):
+    axis.get_major_locator().set_params(integer=True)
+    if 0 < len(names) <= 40:
+      size = min(8, 130 / len(names))
+      axis.set_ticks(
+        range(len(names)), [n[:14] for n in names], size=size, rotation=turn
+      )
+
+
 _DRAW: dict[type, Callable[[Any, Any], None]] = {
   Lines: _lines,
   Bars: _bars,
+  Heatmap: _heatmap,
   Scatter: _scatter,
 }
 

@@ -28,7 +28,12 @@ def given_variables(method: Method) -> Variables:
       f'{listing(map("/".join, misfits), 3)}. Use the config that trained it, '
       'on pictures with as many channels.'
     )
-  return traverse_util.unflatten_dict({key: old[key] for key in wanted})
+  kept = {key: old[key] for key in wanted}
+  # What a config freezes is its own, and its data was prepared with it.
+  frozen = (
+    {'frozen': method.pretrained()['frozen']} if 'frozen' in variables else {}
+  )
+  return traverse_util.unflatten_dict(kept) | frozen
 
 
 def _shapes(method: Method) -> dict[tuple[str, ...], tuple[int, ...]]:

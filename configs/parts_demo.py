@@ -1,0 +1,13 @@
+"""Six parts of generated cartoon faces. No download."""
+
+from ml_collections import ConfigDict
+
+from equivariance.parts.method import defaults
+
+
+def get_config() -> ConfigDict:
+  config = defaults()
+  config.data.source = 'builtin:faces'
+  config.model.update(parts=6, size=32, zoom=0.7, radius=0.16)
+  config.train.steps = 4000
+  return config

@@ -1,0 +1,16 @@
+"""Tells generated solids apart with a small backbone. No download."""
+
+from ml_collections import ConfigDict
+
+from equivariance.views.method import defaults
+
+
+def get_config() -> ConfigDict:
+  config = defaults()
+  config.data.source = 'builtin:solids'
+  config.data.render.update(views=12, size=64)
+  config.picture.size = 32
+  config.views.update(min=3, max=8)
+  config.backbone.update(name='small', weights='none', frozen=False)
+  config.train.update(steps=800, batch_size=16, learning_rate=2e-3)
+  return config

@@ -1,0 +1,12 @@
+"""ModelNet10 from 6 to 20 arbitrary views, on a frozen ResNet-18."""
+
+from ml_collections import ConfigDict
+
+from equivariance.views.method import defaults
+
+
+def get_config() -> ConfigDict:
+  config = defaults()
+  config.data.source = 'modelnet10.zip'
+  config.train.update(steps=1500, validations=6)
+  return config

@@ -1,0 +1,154 @@
+"""From the features of an object's views (B, V, D) to its class.
+
+`mask` (B, V) marks the real views. While training, `axis` names the device axis
+and `keys` holds one per object, for dropout.
+"""
+
+import functools
+from typing import NamedTuple
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from equivariance.networks.blocks import batch_norm, dropout
+from equivariance.views.transport import CORNERS, MASKED, transport_plan, unit
+
+SLOT_POOLS = ('mean', 'max', 'concatenate')
+EMBEDDINGS = ('learned', 'sinusoidal', 'none')
+
+# PyTorch's default, which the paper's recipe was tuned with.
+_dense = functools.partial(
+  nn.Dense,
+  kernel_init=nn.initializers.variance_scaling(1 / 3, 'fan_in', 'uniform'),
+)
+
+
+class Recognition(NamedTuple):
+  """Logits (B, classes), the descriptor (B, D), and for `CanonicalViews` the
+  transport plan (B, V, 8) and the spatial codes (B, 8, 3)."""
+
+  logits: jax.Array
+  descriptor: jax.Array
+  plan: jax.Array | None = None
+  codes: jax.Array | None = None
+
+
+class PooledViews(nn.Module):
+  """MVCNN, or mean pooling: one operation over the views, then the head.
+
+  Attributes:
+    classes: their number.
+    pool: 'max' or 'mean'.
+    hidden: the width of the head.
+    head_dropout: its rate.
+  """
+
+  classes: int
+  pool: str = 'max'
+  hidden: int = 256
+  head_dropout: float = 0.5
+
+  @nn.compact
+  def __call__(
+    self,
+    x: jax.Array,
+    mask: jax.Array,
+    axis: str | None = None,
+    keys: jax.Array | None = None,
+  ) -> Recognition:
+    if self.pool == 'max':
+      return self.head(jnp.where(mask[..., None], x, MASKED).max(1), keys)
+    return self.head(x.mean(1, where=mask[..., None]), keys)
+
+  @nn.nowrap
+  def head(self, descriptor: jax.Array, keys: jax.Array | None) -> Recognition:
+    hidden = dropout(_dense(self.hidden)(descriptor), self.head_dropout, keys)
+    return Recognition(
+      _dense(self.classes)(nn.leaky_relu(hidden, 0.2)), descriptor
+    )
+
+
+class CanonicalViews(PooledViews):
+  """The view encoder, transport into eight slots, and the aggregator.
+
+  Attributes:
+    pool: over the slots: 'mean', 'max' or 'concatenate'.
+    width: of the features. Others are projected to it.
+    heads: of both attentions.
+    head_width: of each.
+    dropout: everywhere but in the head.
+    epsilon: see `transport_plan`.
+    rounds: see `transport_plan`.
+    embedding: of a slot: 'learned' from its code, 'sinusoidal' or 'none'.
+  """
+
+  pool: str = 'mean'
+  width: int = 512
+  heads: int = 8
+  head_width: int = 512
+  dropout: float = 0.1
+  epsilon: float = 0.05
+  rounds: int = 100
+  embedding: str = 'learned'
+
+  @nn.compact
+  def __call__(
+    self,
+    x: jax.Array,
+    mask: jax.Array,
+    axis: str | None = None,
+    keys: jax.Array | None = None,
+  ) -> Recognition:
+    width, slots = self.width, len(CORNERS)
+
+    def drop(x: jax.Array, use: int) -> jax.Array:
+      return dropout(x, self.dropout, keys, use)
+
+    def attend(
+      where: jax.Array, what: jax.Array, mask: jax.Array | None
+    ) -> jax.Array:
+      return nn.MultiHeadDotProductAttention(
+        self.heads,
+        qkv_features=self.heads * self.head_width,
+        kernel_init=nn.initializers.glorot_uniform(),
+        force_fp32_for_softmax=True,
+      )(where, where, what, mask=mask)
+
+    def perceptron(x: jax.Array, features: int) -> jax.Array:
+      return _dense(features)(nn.relu(_dense(64)(x)))
+
+    def feed_forward(x: jax.Array) -> jax.Array:
+      hidden = batch_norm(axis)(_dense(4 * width, use_bias=False)(x))
+      return x + _dense(width)(nn.relu(hidden))
+
+    x = jnp.where(mask[..., None], x, 0)
+    x = x if x.shape[-1] == width else _dense(width)(x)
+    x = nn.LayerNorm(1e-5)(x + drop(attend(x, x, mask[:, None, None]), 1))
+    x += drop(_dense(width)(drop(nn.relu(_dense(4 * width)(x)), 2)), 3)
+
+    references = self.param(
+      'references', nn.initializers.normal(0.021), (slots, width)
+    )
+    scores = jnp.matmul(unit(x), unit(references).T, precision='highest')
+    plan = transport_plan(scores, mask, self.epsilon, self.rounds)
+    x = feed_forward(jnp.matmul(plan.mT, x, precision='highest'))
+
+    codes, placed = None, x
+    if self.embedding == 'learned':
+      codes = unit(perceptron(x, 3))
+      placed = x + perceptron(codes, width)
+    elif self.embedding == 'sinusoidal':
+      index = np.arange(width)
+      angle = np.outer(range(slots), 1e5 ** -(index // 2 * 2 / width))
+      placed = x + np.where(index % 2, np.cos(angle), np.sin(angle)).astype(
+        'f4'
+      )
+    x = feed_forward(placed + drop(attend(placed, x, None), 4))
+    pooled = {
+      'mean': x.mean(1),
+      'max': x.max(1),
+      'concatenate': x.reshape(len(x), -1),
+    }
+    return self.head(pooled[self.pool], keys)._replace(plan=plan, codes=codes)

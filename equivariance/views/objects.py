@@ -1,0 +1,102 @@
+"""Groups a data set's pictures into objects, each with its views."""
+
+import dataclasses
+import posixpath
+import zlib
+
+import numpy as np
+from ml_collections import ConfigDict
+
+from equivariance import data
+from equivariance.data import columns
+from equivariance.data.source import EMPTY_FOLDER
+from equivariance.errors import InputError, listing
+
+
+@dataclasses.dataclass(frozen=True)
+class Objects:
+  """Objects in the order in which the source first names them.
+
+  Attributes:
+    names: of each.
+    views: its rows, in an order that its name alone decides.
+  """
+
+  names: np.ndarray
+  views: list[np.ndarray]
+
+  @classmethod
+  def of(cls, groups: np.ndarray, rows: np.ndarray) -> 'Objects':
+    members: dict[str, list[int]] = {}
+    for row in rows.tolist():
+      members.setdefault(groups[row], []).append(row)
+    views = [_random(name).permutation(own) for name, own in members.items()]
+    return cls(np.array(list(members), object), views)
+
+  @property
+  def firsts(self) -> np.ndarray:
+    return np.array([rows[0] for rows in self.views], np.int32)
+
+  def counts(self, config: ConfigDict) -> np.ndarray:
+    """How many views each is seen from: a seeded number, if it has as many."""
+    low, high = config.views.min, config.views.max
+    drawn = [_random(name, 1).integers(low, high + 1) for name in self.names]
+    return np.minimum(drawn, list(map(len, self.views)))
+
+  def seen(self, counts: np.ndarray | int) -> list[np.ndarray]:
+    limits = np.broadcast_to(counts, len(self.views))
+    return [rows[:n] for rows, n in zip(self.views, limits, strict=True)]
+
+
+def labelled(dataset: data.Dataset, split: str) -> Objects:
+  return Objects.of(dataset.text('group'), dataset.rows(split))
+
+
+def check(config: ConfigDict, dataset: data.Dataset) -> None:
+  """Refuses objects with no views, or with more than one label."""
+  if 'group' not in dataset.roles:
+    raise InputError(
+      f'{dataset.name} does not say which pictures show one object. Use folders '
+      'CLASS/OBJECT/, or name a column with --config.data.fields.group=COLUMN.'
+    )
+  empty = [name for name, why in dataset.left_out if why == EMPTY_FOLDER]
+  depths = {name.count('/') for name in dataset.names}
+  empty = [name for name in empty if name.count('/') in depths]
+  if empty and 'subfolder' in dataset.columns and not config.data.skip_damaged:
+    raise InputError(
+      f'{dataset.name}: {listing(empty, 5)} has no views. Add some, remove it, '
+      'or give --config.data.skip_damaged=True.'
+    )
+  known: dict[str, str] = {}
+  for group, label in zip(
+    dataset.text('group'), dataset.text('label'), strict=True
+  ):
+    if known.setdefault(group, label) != label:
+      raise InputError(
+        f'{dataset.name}: the object {group!r} is both {known[group]!r} and '
+        f'{label!r}. If objects are numbered within each class, give '
+        '--config.data.fields.group=CLASS_COLUMN+OBJECT_COLUMN.'
+      )
+
+
+def unlabelled(config: ConfigDict, dataset: data.Dataset) -> Objects:
+  """Objects by the column that named them in training, or else by folder."""
+  wanted, table = config.data.fields.group, dataset.columns
+  if all(part in table for part in wanted.split('+')):
+    table = {**table, **columns.joined({'group': wanted}, table, dataset.name)}
+  column = (
+    wanted
+    if wanted in table
+    else columns.find('group', '', table, dataset.name)
+  )
+  if column and column != 'subfolder':
+    groups = columns.as_text(table[column], column)
+  else:
+    groups = np.array(
+      [posixpath.dirname(n) or '.' for n in dataset.names], object
+    )
+  return Objects.of(groups, np.arange(len(dataset)))
+
+
+def _random(name: str, use: int = 0) -> np.random.Generator:
+  return np.random.default_rng([zlib.crc32(name.encode(errors='replace')), use])
