@@ -12,5 +12,6 @@ def get_config() -> ConfigDict:
   config.picture.size = 32
   config.views.update(min=3, max=8)
   config.backbone.update(name='small', weights='none', frozen=False)
+  config.augment.feature_dropout = 0.0
   config.train.update(steps=800, batch_size=16, learning_rate=2e-3)
   return config

@@ -8,5 +8,5 @@ from equivariance.views.method import defaults
 def get_config() -> ConfigDict:
   config = defaults()
   config.data.source = 'modelnet10.zip'
-  config.train.update(steps=1500, validations=6)
+  config.train.update(steps=1000, validations=4)
   return config

@@ -19,6 +19,7 @@ _HOMES = {
   'default_config': 'config',
   'get_config': 'config',
   'load': 'training.saved_model',
+  'sweep': 'training.sweeps',
   'train_and_evaluate': 'training.run',
 }
 __all__ = [*_PACKAGES, *_HOMES]

@@ -106,7 +106,10 @@ class Method(abc.ABC):
     """Fresh variables: `{'params': {optimiser: ...}}` and untrained state."""
 
   def pretrained(self) -> Variables:
-    """Any of the variables that are read from a file rather than drawn."""
+    """Any of the variables that are read from a file rather than drawn.
+
+    `train.init_from` takes their place, except in a collection named 'frozen'.
+    """
     return {}
 
   def optimizer(self, name: str) -> optax.GradientTransformation:

@@ -9,6 +9,8 @@ if 'JAX_COMPILATION_CACHE_DIR' not in os.environ:
   os.environ['JAX_COMPILATION_CACHE_DIR'] = _CACHE.name
   os.environ['JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS'] = '0.1'
 os.environ['JAX_PLATFORMS'] = 'cpu'
+_HOME = tempfile.TemporaryDirectory()
+os.environ['XDG_CACHE_HOME'] = _HOME.name
 _TFDS = tempfile.TemporaryDirectory()
 os.environ['TFDS_DATA_DIR'] = _TFDS.name
 

@@ -14,7 +14,9 @@ from PIL import Image
 import equivariance as eq
 from equivariance import data
 from equivariance.config import override
-from equivariance.pictures import PictureFormat, to_png
+from equivariance.data.batches import Sampler
+from equivariance.method import Batch
+from equivariance.pictures import PictureFormat, to_float, to_png
 from equivariance.training.run import build_method, load_data
 from equivariance.training.step import Stepper
 
@@ -135,3 +137,33 @@ def first_step(config, arrays):
       )
     )
   return metrics
+
+
+def trace_step(config, arrays):
+  """Traces the losses without compiling, which checks every shape."""
+  dataset = load_data(config, arrays)
+  method = build_method(config, dataset)
+  examples, size = method.examples(dataset), config.train.batch_size
+  sampler = Sampler(examples, size, 0)
+  fields = {
+    name: to_float(field[sampler.rows(0)])
+    if name == 'image'
+    else field[sampler.rows(0)]
+    for name, field in examples.fields.items()
+  }
+
+  def losses(key):
+    batch = Batch(
+      fields,
+      jax.random.split(key, size),
+      jax.numpy.zeros(()),
+      sampler.levels,
+      'all',
+    )
+    variables = method.init(key)
+    found = method.losses(variables, batch).losses
+    assert found.keys() == variables['params'].keys()
+    return found
+
+  keys = jax.random.key(0)[None]
+  return jax.eval_shape(jax.vmap(losses, axis_name='all'), keys)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Mapping, Sequence
 from etils import epath
 from typing import Any
@@ -10,7 +11,7 @@ import jax
 import optax
 from ml_collections import ConfigDict
 
-from equivariance import data, networks, optimizers
+from equivariance import audit, data, networks, optimizers
 from equivariance.config import default_config, require
 from equivariance.cyclic import scoring, showing
 from equivariance.cyclic.cycles import cycle_losses
@@ -136,6 +137,15 @@ class CyclicMethod(Method):
     if self.config.train.steps < _JUDGED_FROM_STEPS:
       return None
     return scoring.failure(results, len(self.facts['class_names']))
+
+  def symmetries(self, model: CyclicModel) -> Sequence[audit.Symmetry]:
+    swaps: Any = {
+      index: (functools.partial(model.swap, label=name), 'invariant')
+      for index, name in enumerate(model.class_names[:10])
+    }
+    return [
+      audit.Symmetry('The code under a swap', 'class', model.encode, swaps)
+    ]
 
   def figures(
     self,

@@ -8,7 +8,7 @@ import numpy as np
 import optax
 from ml_collections import ConfigDict
 
-from equivariance import data, quality
+from equivariance import audit, data, quality
 from equivariance.batching import map_batches
 from equivariance.cyclic import probes
 from equivariance.cyclic.judges import Judge
@@ -99,6 +99,12 @@ def score(
   others = codes.copy()
   others[test] = codes[random.permutation(test)]
   results |= {'psnr': psnr(codes), 'psnr_other_code': psnr(others)}
+  some = test[:256]
+  results['equivariance_error'] = audit.measure(
+    model.encode,
+    dataset.floats(some),
+    lambda images: model.swap(images, wanted[some]),
+  ).error
   if model.system.discriminator:
     results |= _adversary(model, dataset, test[:2000], codes)
   return results

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from etils import epath
 
 import numpy as np
-from sklearn.manifold import TSNE
+
 
 from equivariance import data, files, pictures
 from equivariance.cyclic.model import CyclicModel
@@ -87,14 +87,9 @@ def picture_figures(model: CyclicModel, dataset: data.Dataset) -> list[Figure]:
       column_labels=classes,
     ),
   ]
-  if len(rows) > 5 and codes.shape[1] > 1 and np.ptp(codes, axis=0).any():
-    plane = TSNE(
-      perplexity=min(30, len(rows) / 3), max_iter=400, random_state=0
-    )
+  if len(rows) > 5:
     caption = 'Test codes, coloured by label. The colours should be mixed.'
-    figures.append(
-      Scatter('t-SNE', caption, plane.fit_transform(codes), labels)
-    )
+    figures.append(Scatter.of('t-SNE', caption, codes, labels))
   return figures
 
 

@@ -1,6 +1,7 @@
 """Overlays, maps and transfers, for the report and as files."""
 
 import colorsys
+from typing import Any
 
 import numpy as np
 from etils import epath
@@ -31,7 +32,7 @@ def overlay(
   """A picture at `size`, with a dot on each point in unit coordinates."""
   large = pictures.resize(pictures.to_uint8(picture)[None], size)[0]
   image = pictures.to_pillow(pictures.with_channels(large, 3))
-  pen, radius = ImageDraw.Draw(image), max(size) / 48
+  pen, radius = ImageDraw.Draw(image), max(size) / 64
   centres = to_pixels(points[None], np.array([size]))[0] - 0.5
   for centre, colour in zip(
     centres, pictures.to_uint8(palette(len(points))), strict=True
@@ -58,26 +59,42 @@ def figures(model: PartsModel, dataset: data.Dataset) -> list[Figure]:
   kept = model.transfer(shapes[0], looks[0], [])[0]
   changes = np.abs(np.subtract(swaps, kept)).mean(-1, keepdims=True)
   blank = np.ones_like(kept)
+
+  def cropped(rows: Any) -> Any:
+    """To the window, which is all that the networks see."""
+    margin = max(1 - model.system.zoom, 0) / 2
+    return [
+      [
+        x[(slice(int(margin * len(x)), int((1 - margin) * len(x))),) * 2]
+        for x in row
+      ]
+      for row in rows
+    ]
+
   found: list[Figure] = [
     Grid(
       'Parts',
       'Their centres and their maps on test pictures. Each colour should sit on '
       'the same feature in all.',
-      [dots, tinted],
+      cropped([dots, tinted]),
       ['centres', 'maps'],
     ),
     Grid(
       'Transfer',
       'The shape of the top picture, with the appearance of the left one.',
-      [[blank, *shapes], *([x, *model.transfer(shapes, x)] for x in looks)],
+      cropped(
+        [[blank, *shapes], *([x, *model.transfer(shapes, x)] for x in looks)]
+      ),
     ),
     Grid(
       'One part at a time',
       'The first picture, with one part from the second. Below, what changed.',
-      [
-        [shapes[0], looks[0], *swaps],
-        [blank, blank, *(changes / max(changes.max(), 1e-12))],
-      ],
+      cropped(
+        [
+          [shapes[0], looks[0], *swaps],
+          [blank, blank, *(changes / max(changes.max(), 1e-12))],
+        ]
+      ),
       column_labels=['shape', 'appearance', *(f'part {k}' for k in shown)],
     ),
   ]

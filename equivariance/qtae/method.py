@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 from collections.abc import Mapping, Sequence
 from etils import epath
 from typing import Any
@@ -13,7 +14,7 @@ import numpy as np
 import optax
 from ml_collections import ConfigDict
 
-from equivariance import data, networks, optimizers, quality
+from equivariance import audit, data, networks, optimizers, quality, transforms
 from equivariance.config import default_config, require
 from equivariance.errors import InputError, listing
 from equivariance.figures import Figure
@@ -200,6 +201,28 @@ class QtaeMethod(Method):
     return scoring.score(
       model, dataset, self._partners(dataset, split), self.held_out
     )
+
+  def symmetries(self, model: QtaeModel) -> Sequence[audit.Symmetry]:
+    """One for each warp. A column's change cannot be made from one picture."""
+
+    def case(factor: factoring.Factor, bins: float) -> tuple[float, Any]:
+      amount = float(factor.from_bins(np.array(bins)))
+      change: Any = {factor.name: amount}
+      warp: Any = functools.partial(transforms.affine, **change)
+      if factor.name == 'hue':
+        warp = functools.partial(transforms.rotate_hue, degrees=amount)
+      return amount, (warp, functools.partial(model.shift, **change))
+
+    return [
+      audit.Symmetry(
+        f'The embedding under {factor.name}',
+        factor.name,
+        model.encode,
+        dict(case(factor, bins) for bins in factor.sweep(9)),
+      )
+      for factor in self.factors
+      if factor.warp and self.network.change == 'shift'
+    ]
 
   def figures(
     self, model: QtaeModel, dataset: data.Dataset, results: Mapping[str, float]

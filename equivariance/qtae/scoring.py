@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from equivariance import data, quality
+from equivariance import audit, data, quality
 from equivariance.batching import map_batches
 from equivariance.qtae import pairs
 from equivariance.qtae.model import QtaeModel
@@ -65,7 +65,7 @@ def score(
       for f, r in zip(factors, right, strict=True)
       if len(factors) > 1
     },
-    'equivariance_error': np.sqrt(found['gap'].sum() / found['norm'].sum()),
+    'equivariance_error': audit.relative_norm(found['gap'], found['norm']),
     'embedding_size': found['size'][0],
   }
   if held_out:
@@ -98,7 +98,7 @@ def _score_pairs(
     'psnr': quality.psnr(drawn, target),
     'ssim': quality.ssim(drawn, target),
     'psnr_copy_input': quality.psnr(start, target),
-    'gap': gap,
-    'norm': norm,
+    'gap': jnp.sqrt(gap),
+    'norm': jnp.sqrt(norm),
     'size': jnp.full(len(images), sum(block[0].size for block in a)),
   }

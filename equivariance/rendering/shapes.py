@@ -2,6 +2,7 @@
 
 import dataclasses
 import io
+import re
 from typing import Any
 
 import numpy as np
@@ -70,6 +71,16 @@ def read_shape(content: bytes, name: str, up: str = 'z') -> Shape:
     ) from error
   if not pieces:
     raise InputError('It is an empty mesh: export it again.')
+  # trimesh takes whatever faces are left in an OFF file.
+  counts = re.search(
+    rb'^(?:\xef\xbb\xbf)?C?OFF\s*\d+\s+(\d+)', content[:4096], re.MULTILINE
+  )
+  if (
+    kind == 'off'
+    and counts
+    and len(getattr(pieces[0], 'faces', ())) < int(counts[1])
+  ):
+    raise InputError('It is cut off before its last face: copy it again.')
   starts = np.cumsum([0, *(len(piece.vertices) for piece in pieces)])
   faces = [
     np.reshape(getattr(piece, 'faces', ()), (-1, 3)) + start

@@ -43,6 +43,19 @@ def run_page(
   )
 
 
+def findings_page(
+  title: str, headline: str, tables: Sequence[Table], figures: Sequence[Figure]
+) -> str:
+  """The page of a sweep or an audit."""
+  return _render(
+    'findings.html',
+    title=title,
+    headline=headline,
+    tables=tables,
+    figures=figures,
+  )
+
+
 def data_page(dataset: Dataset, verdict: str) -> str:
   """What `inspect` found, with a contact sheet."""
   labels = summary.labels_of(dataset)

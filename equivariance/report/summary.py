@@ -57,17 +57,18 @@ def tables(dataset: Dataset) -> list[Table]:
 
 
 def as_text(dataset: Dataset) -> str:
-  blocks = [headline(dataset)]
-  for table in tables(dataset):
-    rows = [table.header, *table.first(_ROWS_IN_TEXT)]
-    rows = [[_printable(cell) for cell in row] for row in rows if row]
-    widths = [
-      max(len(row[index]) for row in rows if len(row) > index)
-      for index in range(len(rows[0]))
-    ]
-    lines = ['  ' + '  '.join(map(str.ljust, row, widths)) for row in rows]
-    blocks.append('\n'.join([table.title, *map(str.rstrip, lines)]))
-  return '\n\n'.join(blocks)
+  return '\n\n'.join([headline(dataset), *map(table_as_text, tables(dataset))])
+
+
+def table_as_text(table: Table, most: int = _ROWS_IN_TEXT) -> str:
+  rows = [table.header, *table.first(most)]
+  rows = [[_printable(cell) for cell in row] for row in rows if row]
+  widths = [
+    max(len(row[index]) for row in rows if len(row) > index)
+    for index in range(len(rows[0]))
+  ]
+  lines = ['  ' + '  '.join(map(str.ljust, row, widths)) for row in rows]
+  return '\n'.join([table.title, *map(str.rstrip, lines)])
 
 
 def _pictures(dataset: Dataset) -> list[tuple[str, str]]:

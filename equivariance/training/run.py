@@ -85,7 +85,7 @@ def load_data(
   config: ConfigDict, data: Mapping[str, Any] | None = None
 ) -> data_layer.Dataset:
   """Checks a config, and loads its data as its method wants it."""
-  _check(config)
+  check_config(config)
   form = find_method(config.method).picture_format(config)
   return data_layer.load(config.data, form, data=data)
 
@@ -104,7 +104,7 @@ def build_method(config: ConfigDict, dataset: data_layer.Dataset) -> Method:
   return kind(config, facts)
 
 
-def _check(config: ConfigDict) -> None:
+def check_config(config: ConfigDict) -> None:
   train, data = config.train, config.data
   for key in (
     'steps',

@@ -13,6 +13,7 @@ from equivariance import data, files
 from equivariance.config import override
 from equivariance.data import loading, opening
 from equivariance.errors import InputError
+from equivariance.method import Method
 from equivariance.training import outcome, saved_model
 from equivariance.training import workdir as run_folder
 
@@ -36,7 +37,7 @@ def evaluate(
   """
   method, variables = saved_model.restore(workdir, outside_method)
   config, trained_on = method.config, method.config.data.source
-  _override_data(config, changes)
+  override_data(config, changes)
   source = config.data.source = opening.resolve(config.data.source)
   name = f'{files.slug(Path(source).stem)}-{zlib.crc32(os.fsencode(source)):x}'
   output = output or workdir / 'evaluations' / name
@@ -78,21 +79,13 @@ def apply(
     The number of pictures.
   """
   method, variables = saved_model.restore(workdir, outside_method)
-  config = method.config
-  # These described the training source, and may not fit this one.
-  config.data.fields.image, config.data.value_range = '', ()
-  _override_data(config, {**changes, 'data.source': source})
+
   if os.fspath(output.resolve()) == os.path.realpath(source):
     raise InputError(
       f'{output} is also the input, whose next reader would take the results '
       'for data: give another --output.'
     )
-  dataset = data.load(
-    config.data,
-    method.picture_format(config),
-    channels=method.facts['channels'],
-    purpose='apply',
-  )
+  dataset = load_pictures(method, source, changes)
   method.apply(method.model(variables), dataset, output)
   if dataset.damaged:
     raise InputError(
@@ -102,7 +95,19 @@ def apply(
   return len(dataset)
 
 
-def _override_data(config: ConfigDict, changes: Mapping[str, str]) -> None:
+def load_pictures(
+  method: Method, source: str, changes: Mapping[str, str]
+) -> data.Dataset:
+  """All good pictures of `source`, prepared for a trained method."""
+  config = method.config
+  # These described the training source, and may not fit this one.
+  config.data.fields.image, config.data.value_range = '', ()
+  override_data(config, {**changes, 'data.source': source})
+  form, channels = method.picture_format(config), method.facts['channels']
+  return data.load(config.data, form, channels=channels, purpose='apply')
+
+
+def override_data(config: ConfigDict, changes: Mapping[str, str]) -> None:
   override(config, changes)
   for key in changes:
     if not key.startswith('data.'):

@@ -137,8 +137,9 @@ def random_spline(
     unit_grid(_CHECKED_SIDE, _CHECKED_SIDE),
     (len(drawn.control), _CHECKED_SIDE**2, 2),
   )
-  # Folds begin at control points.
-  area = drawn.area(jnp.concatenate([checked, drawn.control], 1)).min(1)
+  # Folds begin at control points, or between two that are close.
+  one, other = (drawn.control[:, i] for i in np.triu_indices(points))
+  area = drawn.area(jnp.concatenate([checked, (one + other) / 2], 1)).min(1)
   sound = (area > _LEAST_AREA * zoom**2).reshape(-1, _DRAWS) | ~local.ravel()
   chosen = jnp.arange(len(keys)) * _DRAWS + sound.argmax(1)
   return jax.tree.map(lambda array: array[chosen], drawn)

@@ -57,7 +57,7 @@ def defaults() -> ConfigDict:
       'head_dropout': 0.5,
     },
     loss={'separation': 0.1, 'label_smoothing': 0.1},
-    augment={'feature_dropout': 0.0},
+    augment={'feature_dropout': 0.25},
   )
 
 

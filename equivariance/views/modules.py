@@ -107,7 +107,7 @@ class CanonicalViews(PooledViews):
       return dropout(x, self.dropout, keys, use)
 
     def attend(
-      where: jax.Array, what: jax.Array, mask: jax.Array | None
+      where: jax.Array, what: jax.Array | None, mask: jax.Array | None
     ) -> jax.Array:
       return nn.MultiHeadDotProductAttention(
         self.heads,
@@ -125,7 +125,7 @@ class CanonicalViews(PooledViews):
 
     x = jnp.where(mask[..., None], x, 0)
     x = x if x.shape[-1] == width else _dense(width)(x)
-    x = nn.LayerNorm(1e-5)(x + drop(attend(x, x, mask[:, None, None]), 1))
+    x = nn.LayerNorm(1e-5)(x + drop(attend(x, None, mask[:, None, None]), 1))
     x += drop(_dense(width)(drop(nn.relu(_dense(4 * width)(x)), 2)), 3)
 
     references = self.param(

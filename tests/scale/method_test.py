@@ -233,3 +233,33 @@ def test_the_model_folder_can_move(run, model, tmp_path):
   np.testing.assert_array_equal(
     eq.load(moved).predict(images), model.predict(images)
   )
+
+
+@pytest.mark.parametrize(
+  ('size', 'smaller'), [((30, 20), (15, 10)), ((12, 24), (9, 18))]
+)
+def test_features_of_rectangles_are_exact(model, size, smaller):
+  eq.audit.assert_equivariant(
+    model.features, noise(2, *size, 1), eq.audit.ideal_rescale(smaller)
+  )
+
+
+def test_a_budget_stops_where_the_low_band_is_confident(model, digits):
+  images = digits['image'][::25, ..., None]
+  low, full = (
+    model.predict(eq.scale.downsample(images, 8)),
+    model.predict(images),
+  )
+  early, sure = model.predict(images, confidence=0.6), low.max(1) >= 0.6
+  assert 0 < sure.mean() < 1
+  np.testing.assert_allclose(early[sure], low[sure], atol=1e-4)
+  assert np.abs(early[~sure] - low[~sure]).max(1).min() > 1e-4
+  tuned = model.predict(images, model.confidence)
+  assert (tuned.argmax(1) != full.argmax(1)).mean() < 0.02
+
+
+def test_many_sizes_need_few_programs(model):
+  images = [noise(8 + i % 23, 8 + i // 23, 1) for i in range(500)]
+  before = eq.scale.model._logits._cache_size()
+  model.predict(images)
+  assert eq.scale.model._logits._cache_size() - before <= 6

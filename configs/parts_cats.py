@@ -1,0 +1,12 @@
+"""Cat Head with the paper's network and 20 parts."""
+
+from ml_collections import ConfigDict
+
+import equivariance as eq
+
+
+def get_config() -> ConfigDict:
+  config = eq.get_config('parts_celeba')
+  config.data.source = 'cats/heads.csv'
+  config.model.parts = 20
+  return config

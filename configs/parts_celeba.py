@@ -1,0 +1,14 @@
+"""CelebA, scored on MAFL, with the paper's network and its adversary."""
+
+from ml_collections import ConfigDict
+
+import equivariance as eq
+
+
+def get_config() -> ConfigDict:
+  config = eq.get_config('parts_bbc_pose')
+  config.data.source = 'celeba/faces.csv'
+  config.model.parts = 10
+  config.video.stretch = 0
+  config.landmarks.unit = ('left_eye', 'right_eye')
+  return config

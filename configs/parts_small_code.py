@@ -1,0 +1,20 @@
+"""`parts_small` with the losses of the authors' code."""
+
+from ml_collections import ConfigDict
+
+import equivariance as eq
+
+
+def get_config() -> ConfigDict:
+  config = eq.get_config('parts_small')
+  config.loss.update(
+    squared=1.0,
+    l1=0.0,
+    detail=0.0,
+    focus=0.0,
+    mean_squared=5.0,
+    mean_distance=0.0,
+    covariance_norm=0.1,
+  )
+  config.train.steps = 3000
+  return config

@@ -1,0 +1,19 @@
+"""`parts_small` with the losses of the paper's poster."""
+
+from ml_collections import ConfigDict
+
+import equivariance as eq
+
+
+def get_config() -> ConfigDict:
+  config = eq.get_config('parts_small_code')
+  # The poster sums over the ten parts, and gives no weights.
+  config.loss.update(
+    squared=0.0,
+    l1=1.0,
+    mean_squared=0.0,
+    mean_distance=0.1,
+    covariance_norm=0.0,
+    covariance_l1=0.1,
+  )
+  return config

@@ -1,0 +1,206 @@
+"""What happens to a run on a cluster, on the real command line.
+
+KILLS=20 gives the long form of the test of SIGKILL.
+"""
+
+import os
+import resource
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import outside_method
+import pytest
+from helpers import bytes_noise
+
+import equivariance as eq
+from equivariance.training.hosts import HEARTBEAT_SECONDS
+from equivariance.training.metrics import read_metrics
+
+STEPS = 3000
+
+
+@pytest.fixture(scope='module')
+def flags(tmp_path_factory):
+  path = tmp_path_factory.mktemp('data') / 'pictures.npz'
+  np.savez(path, image=bytes_noise(90, 8, 8))
+  return [
+    f'--config={outside_method.__file__}',
+    f'--config.data.source={path}',
+    f'--config.train.steps={STEPS}',
+    '--config.train.checkpoint_every=125',
+  ]
+
+
+@pytest.fixture(scope='module')
+def unbroken(flags, tmp_path_factory):
+  workdir = tmp_path_factory.mktemp('unbroken')
+  finish(start(flags, workdir))
+  return workdir
+
+
+def start(flags, workdir, *more, **options):
+  command = [sys.executable, '-m', 'equivariance.main', 'train', *flags, *more]
+  return subprocess.Popen(
+    [*command, f'--workdir={workdir}'],
+    stdout=subprocess.PIPE,
+    stderr=subprocess.STDOUT,
+    text=True,
+    **options,
+  )
+
+
+def start_two(flags, workdir):
+  address = f'--coordinator=127.0.0.1:{free_port()}', '--processes=2'
+  return [start(flags, workdir, *address, f'--process_id={i}') for i in (0, 1)]
+
+
+def free_port():
+  with socket.create_server(('127.0.0.1', 0)) as server:
+    return server.getsockname()[1]
+
+
+def finish(process, status=0):
+  said = process.communicate(timeout=180)[0]
+  assert process.returncode == status, said
+  assert 'Traceback' not in said
+  return said
+
+
+def steps_saved(workdir):
+  names = (path.name for path in workdir.glob('checkpoints/*'))
+  return sorted(int(name) for name in names if name.isdigit())
+
+
+def wait_for_a_save(process, workdir):
+  before = steps_saved(workdir)[-1:]
+  while steps_saved(workdir)[-1:] == before and process.poll() is None:
+    time.sleep(0.005)
+
+
+def model(workdir):
+  return eq.load(workdir, outside_method.Brightness)
+
+
+def assert_same_run(workdir, unbroken):
+  assert model(workdir) == model(unbroken)
+  assert read_metrics(workdir) == read_metrics(unbroken)
+
+
+def test_signals_save_and_a_second_run_is_refused(flags, unbroken, tmp_path):
+  for number in (signal.SIGTERM, signal.SIGINT):
+    wait_for_a_save(process := start(flags, tmp_path), tmp_path)
+    if number == signal.SIGTERM:
+      process.send_signal(signal.SIGSTOP)
+      assert 'Another run is using' in finish(start(flags, tmp_path), 1)
+      process.send_signal(signal.SIGCONT)
+    process.send_signal(number)
+    said = finish(process, 130)
+    assert f'Saved step {steps_saved(tmp_path)[-1]}.' in said
+  finish(start(flags, tmp_path))
+  assert_same_run(tmp_path, unbroken)
+
+
+def test_kills_at_random_moments_change_no_bit(flags, unbroken, tmp_path):
+  random = np.random.default_rng(0)
+  for kill in range(int(os.environ.get('KILLS', 2))):
+    process = start(flags, tmp_path)
+    # A temporary folder exists only during a save.
+    old = set(tmp_path.glob('checkpoints/*tmp*'))
+    while (
+      not set(tmp_path.glob('checkpoints/*tmp*')) - old
+      and process.poll() is None
+    ):
+      time.sleep(0.002)
+    time.sleep(random.uniform(0, 0.15) * (kill % 2))
+    process.kill()
+    finish(process, -signal.SIGKILL)
+  finish(start(flags, tmp_path))
+  assert_same_run(tmp_path, unbroken)
+
+
+@pytest.mark.parametrize('damage', ['emptied', 'changed'])
+def test_a_damaged_checkpoint_is_kept_and_passed_over(
+  flags, unbroken, tmp_path, damage, cli, capsys
+):
+  workdir = shutil.copytree(unbroken, tmp_path / 'run')
+  shutil.rmtree(workdir / 'model')
+  files = [
+    p for p in (workdir / f'checkpoints/{STEPS}').rglob('*') if p.is_file()
+  ]
+  for path in files:
+    if damage == 'emptied':
+      path.write_bytes(b'')
+    elif path.parent.name == 'd':
+      path.write_bytes(path.read_bytes()[::-1])
+  assert not cli('train', *flags, f'--workdir={workdir}')
+  assert f'Resuming from step {STEPS - 125}' in capsys.readouterr().err
+  kept = [
+    p for p in (workdir / 'damaged_checkpoints').rglob('*') if p.is_file()
+  ]
+  assert len(kept) == len(files)
+  assert_same_run(workdir, unbroken)
+
+
+def test_a_full_disk_leaves_the_last_checkpoint_good(flags, unbroken, tmp_path):
+  wait_for_a_save(process := start(flags, tmp_path), tmp_path)
+  resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (64, 64))
+  assert 'some space' in finish(process, 1)
+  assert 'Resuming at step' in finish(start(flags, tmp_path))
+  assert_same_run(tmp_path, unbroken)
+
+
+def test_more_steps_are_allowed_and_fewer_are_not(
+  flags, unbroken, tmp_path, cli, capsys
+):
+  workdir = shutil.copytree(unbroken, tmp_path / 'run')
+  command = 'train', *flags, f'--workdir={workdir}'
+  assert f'was {STEPS} and is now 10' in cli(
+    *command, '--config.train.steps=10'
+  )
+  assert not cli(
+    *command, f'--config.train.steps={STEPS + 20}', '--config.train.profile'
+  )
+  assert 'the learning rate of step 3000 was' in capsys.readouterr().err
+  assert read_metrics(workdir)[-1]['step'] == STEPS + 20
+  assert model(workdir / f'after_{STEPS}_steps') == model(unbroken)
+  assert model(workdir)['seen'] > model(unbroken)['seen']
+  assert list(workdir.glob('profile/**/*.xplane.pb'))
+
+
+def test_two_hosts_stop_together_survive_a_death_and_equal_one(
+  flags, unbroken, tmp_path
+):
+  leader, other = start_two(flags, tmp_path)
+  wait_for_a_save(leader, tmp_path)
+  other.send_signal(signal.SIGINT)
+  assert 'Saved step' in finish(leader, 130)
+  assert 'Training' not in finish(other, 130)
+
+  leader, other = start_two(flags, tmp_path)
+  wait_for_a_save(leader, tmp_path)
+  other.kill()
+  finish(other, -signal.SIGKILL)
+  leader.communicate(timeout=2 * HEARTBEAT_SECONDS)
+  assert leader.returncode
+
+  launcher = Path(__file__).parents[2] / 'launch/local.py'
+  command = [sys.executable, launcher, f'--port={free_port()}', '--', *flags]
+  subprocess.run([*command, f'--workdir={tmp_path}'], check=True, timeout=180)
+  assert model(tmp_path) == pytest.approx(model(unbroken), rel=1e-4)
+  for two, one in zip(
+    read_metrics(tmp_path), read_metrics(unbroken), strict=True
+  ):
+    assert two == pytest.approx(one, abs=1e-4)
+
+  # One process of four devices goes on from there.
+  four = os.environ | {'JAX_NUM_CPU_DEVICES': '4'}
+  said = finish(
+    start(flags, tmp_path, f'--config.train.steps={STEPS + 10}', env=four)
+  )
+  assert f'Resuming at step {STEPS}' in said
