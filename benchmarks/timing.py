@@ -1,13 +1,37 @@
 """What the benchmarks share."""
 
-import math
-import re
 import resource
 import statistics
 import time
 
 import jax
 import jax.numpy as jnp
+import numpy as np
+
+from equivariance.config import get_config, override
+from equivariance.training import run, runtime
+
+
+def setting(name, changes=()):
+  """A config's method and data, with the compilation cache off.
+
+  Unless `data.source` is among the `KEY=VALUE` changes, the data is built in.
+  """
+  runtime.configure()
+  jax.config.update('jax_enable_compilation_cache', False)
+  config = get_config(name)
+  sources = {'parts': 'builtin:faces', 'views': 'builtin:solids'}
+  config.data.source = sources.get(config.method, 'builtin:digits')
+  config.data.counts = ()
+  if config.method == 'cyclic':
+    config.factors.categorical = ()
+  override(config, dict(change.split('=', 1) for change in changes))
+  arrays = None
+  if config.method == 'scale' and (side := config.resolution.max) > 28:
+    pixels = np.random.default_rng(0).integers(256, size=(200, side, side, 3))
+    arrays = {'image': pixels.astype('u1'), 'label': np.arange(200) % 10}
+  dataset = run.load_data(config, arrays)
+  return run.build_method(config, dataset), dataset
 
 
 def seconds(function, repeats=7):
@@ -20,26 +44,18 @@ def seconds(function, repeats=7):
   return times[0], statistics.median(times[1:])
 
 
+def show(name, function, repeats=3):
+  first, steady = seconds(function, repeats)
+  print(f'  {name}: {steady * 1e3:.1f} ms (first {first:.1f} s)', flush=True)
+  return steady
+
+
 def matrix_product_rate():
   """The float32 operations a second that this machine's XLA reaches at best."""
   side = 2048 if jax.default_backend() == 'cpu' else 8192
   x = jnp.ones((side, side))
   square = jax.jit(lambda x: jnp.matmul(x, x, precision='highest'))
   return 2 * side**3 / seconds(lambda: square(x))[1]
-
-
-def product_operations(lowered):
-  """The operations in a lowered program's matrix products."""
-  total = 0
-  pattern = (
-    r'dot_general.*contracting_dims = \[([\d, ]*)\].*'
-    r': \(tensor<(\S*?)f32>.* -> tensor<(\S*?)f32>'
-  )
-  for axes, left, result in re.findall(pattern, lowered.as_text()):
-    sides = [int(side) for side in left.split('x')[:-1]]
-    inner = math.prod(sides[int(axis)] for axis in re.findall(r'\d+', axes))
-    total += 2 * inner * math.prod(map(int, result.split('x')[:-1]))
-  return total
 
 
 def peak_gigabytes():

@@ -2,59 +2,54 @@
 
   python benchmarks/training.py scale_mnist [KEY=VALUE ...]
 
-Steps are whole: sampling, augmentation, loss, gradient and update, on the
-built-in digits unless `data.source` is given. The compilation cache is off.
+Steps are whole: sampling, augmentation, loss, gradient and update. It prints
+one line of JSON. Operations are XLA's count for the whole step.
 """
 
+import json
 import sys
 import time
 
 import jax
 import timing
 
-from equivariance.config import get_config, override
-from equivariance.training import run, runtime
 from equivariance.training.step import Stepper
+from equivariance.training.warm_start import given_variables
 
-WARM_STEPS, TIMED_SECONDS = 10, 15
+WARM_SECONDS, TIMED_SECONDS = 2, 6
 
 
-def main(name='scale_mnist', *changes):
-  runtime.configure()
-  jax.config.update('jax_enable_compilation_cache', False)
-  config = get_config(name)
-  config.data.source, config.data.counts = 'builtin:digits', ()
-  override(config, dict(change.split('=', 1) for change in changes))
-  dataset = run.load_data(config)
-  method = run.build_method(config, dataset)
+def measure(method, dataset):
   stepper = Stepper(method, method.examples(dataset))
-  state, feed = stepper.initial_state(), stepper.batches(range(10**9))
-  start = time.perf_counter()
-  lowered = stepper.trace(state, first := next(feed)).lower()
+  state = stepper.initial_state(given_variables(method))
+  feed, start = stepper.batches(range(10**9)), time.perf_counter()
+  lowered = stepper.lower(state, first := next(feed))
   stepper.compile(state, first)
   compiling = time.perf_counter() - start
-
-  for _ in range(WARM_STEPS):
-    state, _ = jax.block_until_ready(stepper(state, next(feed)))
-  steps, start = 0, time.perf_counter()
-  while time.perf_counter() - start < TIMED_SECONDS:
-    state, _ = stepper(state, next(feed))
-    steps += 1
-  jax.block_until_ready(state)
-  step = (time.perf_counter() - start) / steps
-
-  peak, operations = timing.peak_gigabytes(), timing.product_operations(lowered)
-  limit = timing.matrix_product_rate()
-  print(*runtime.hardware().values(), sep='; ')
-  print(f'first compilation  {compiling:.1f} s')
-  print(f'step               {step * 1e3:.1f} ms')
-  print(f'examples a second  {config.train.batch_size / step:.0f}')
-  print(f'peak memory        {peak:.2f} GB')
-  print(
-    f'matrix products    {operations / 1e9:.1f} GFLOP a step, at '
-    f'{operations / step / limit:.0%} of the best, {limit / 1e9:.0f} GFLOP/s'
+  for limit in (WARM_SECONDS, TIMED_SECONDS):
+    steps, start, waiting = 0, time.perf_counter(), []
+    while time.perf_counter() - start < limit:
+      state, metrics = stepper(state, next(feed))
+      steps, waiting = steps + 1, [*waiting[-1:], metrics]
+      jax.block_until_ready(waiting[0])
+    jax.block_until_ready(state)
+    step = (time.perf_counter() - start) / steps
+  peak, operations = (
+    timing.peak_gigabytes(),
+    lowered.cost_analysis()['flops'],
   )
+  return {
+    'compile_seconds': compiling,
+    'step_ms': step * 1e3,
+    'examples_per_second': method.config.train.batch_size / step,
+    'peak_gb': peak,
+    'gflop': operations / 1e9,
+    'share_of_matrix_rate': operations / step / timing.matrix_product_rate(),
+  }
 
 
 if __name__ == '__main__':
-  main(*sys.argv[1:])
+  found = measure(*timing.setting(sys.argv[1], sys.argv[2:]))
+  print(
+    json.dumps({key: float(f'{value:.3g}') for key, value in found.items()})
+  )

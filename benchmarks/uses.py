@@ -1,71 +1,99 @@
-"""Times what users do with a trained run: its methods, and `apply`.
+"""Times what users do with a model: its methods, and `apply`.
 
-  python benchmarks/uses.py DIR [DIR ...]
+  python benchmarks/uses.py RUN_OR_CONFIG [KEY=VALUE ...]
 
-The first call includes compilation, with the compilation cache off.
+A config's model is untrained. The first call includes compilation.
 """
 
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import jax
 import numpy as np
 import timing
 
-from equivariance.training import saved_model
+from equivariance.scale import resolutions
+from equivariance.training import run, saved_model
+from equivariance.transforms import downsample
 
 # One picture, and a count and a size that nothing was tuned to.
-COUNTS, SIDE, APPLIED = (1, 1000), 30, 100
+COUNTS, SIDE, APPLIED = (1, 300), 30, 100
 
 
 def uses(method, model, images):
-  if method == 'scale':
-    return {
+  sets = np.array_split(images, -(-len(images) // 12))
+  return {
+    'scale': {
       'predict': lambda: model.predict(images),
       'features': lambda: model.features(images),
-    }
-  if method == 'qtae':
-    name = next(iter(model.factors))
-    return {
-      'transform': lambda: model.transform(images, **{name: 1}),
+    },
+    'qtae': {
+      'transform': lambda: model.transform(images, rotation=20),
       'relative_pose': lambda: model.relative_pose(images, images[::-1]),
-      'sweep': lambda: model.sweep(images, name),
-    }
-  label = model.class_names[0]
-  return {
-    'encode': lambda: model.encode(images),
-    'swap': lambda: model.swap(images, label),
-    'sample': lambda: model.sample(label, len(images)),
-  }
+      'sweep': lambda: model.sweep(images, 'rotation'),
+    },
+    'cyclic': {
+      'encode': lambda: model.encode(images),
+      'swap': lambda: model.swap(images, model.class_names[0]),
+      'sample': lambda: model.sample(model.class_names[0], len(images)),
+    },
+    'parts': {
+      'landmarks': lambda: model.landmarks(images),
+      'parts': lambda: model.parts(images),
+      'transfer': lambda: model.transfer(images, images[::-1]),
+    },
+    'views': {'predict, in sets of 12 views,': lambda: model.predict(sets)},
+  }[method]
 
 
-def main(workdir):
-  method, variables = saved_model.restore(Path(workdir))
-  jax.config.update('jax_enable_compilation_cache', False)
-  model = method.model(variables)
+def budget(config, model):
+  """Prediction with and without stopping early, on the run's test pictures."""
+  dataset = run.load_data(config)
+  rows, sides = (
+    dataset.sample('test', 5000),
+    resolutions.assigned(config, dataset),
+  )
+  images = [downsample(dataset.images[row], sides[row]) for row in rows]
+  full, early = (
+    timing.show(
+      f'predict {len(rows)} at {c:.2f}', lambda c=c: model.predict(images, c)
+    )
+    for c in (1, model.confidence)
+  )
+  print(f'  on a budget: {full / early:.1f}x sooner')
+
+
+def main(name, *changes):
+  if Path(name).is_dir():
+    method, variables = saved_model.restore(name)
+    jax.config.update('jax_enable_compilation_cache', False)
+  else:
+    method = timing.setting(name, changes)[0]
+    variables = jax.jit(method.init)(jax.random.key(0))
+  model, kind = method.model(variables), method.config.method
+  side = max(SIDE, method.picture_format(method.config).size[0] + 2)
   images = np.random.default_rng(0).integers(
-    256, size=(max(COUNTS), SIDE, SIDE, 1), dtype='u1'
+    256, size=(max(COUNTS), side, side, 1), dtype='u1'
   )
-  print(workdir)
   for count in COUNTS:
-    for name, use in uses(method.config.method, model, images[:count]).items():
-      first, steady = timing.seconds(use, repeats=3)
-      print(f'  {name} of {count}: {steady * 1e3:.1f} ms (first {first:.1f} s)')
+    for label, use in uses(kind, model, images[:count]).items():
+      timing.show(f'{label} of {count}', use, repeats=2)
+  if getattr(model, 'confidence', 1) < 1:
+    budget(method.config, model)
+  print(f'  peak memory: {timing.peak_gigabytes():.2f} GB')
   with tempfile.TemporaryDirectory() as scratch:
+    saved_model.save(Path(scratch), method, variables)
     np.savez(source := Path(scratch, 'images.npz'), image=images[:APPLIED])
-    flags = f'--workdir={workdir}', f'--input={source}', f'--output={scratch}'
-    start = time.perf_counter()
+    flags = f'--workdir={scratch}', f'--input={source}', f'--output={scratch}'
     command = [sys.executable, '-m', 'equivariance.main', 'apply', *flags]
-    subprocess.run(command, check=True, capture_output=True)
-  print(
-    f'  apply to {APPLIED}, whole command: {time.perf_counter() - start:.1f} s'
-  )
-  print(f'  peak memory so far: {timing.peak_gigabytes():.2f} GB')
+    timing.show(
+      f'apply to {APPLIED}, whole command',
+      lambda: subprocess.check_output(command) and 0,
+      1,
+    )
 
 
 if __name__ == '__main__':
-  for folder in sys.argv[1:]:
-    main(folder)
+  main(*sys.argv[1:])

@@ -24,6 +24,6 @@ def get_config() -> ConfigDict:
     rotation=0.0, scale=1.0, shear=0.0, shift=0.125, elastic=0.0, mirror=True
   )
   config.train.update(
-    steps=1500, learning_rate=3e-3, weight_decay=0.1, validations=2
+    steps=8000, learning_rate=6e-3, weight_decay=0.1, validations=2
   )
   return config

@@ -17,5 +17,5 @@ def get_config() -> ConfigDict:
     grids=(128, 64, 32, 16, 8),
     pools=4,
   )
-  config.train.update(steps=3000, batch_size=16)
+  config.train.update(steps=3000, batch_size=16, learning_rate=3e-3)
   return config

@@ -6,6 +6,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
+__all__ = ['Bars', 'Grid', 'Heatmap', 'Lines', 'Scatter']
+
 
 @dataclasses.dataclass(frozen=True)
 class Figure:

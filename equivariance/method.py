@@ -6,7 +6,6 @@ import importlib
 import pkgutil
 import runpy
 from collections.abc import Mapping, Sequence
-
 from typing import TYPE_CHECKING, Any
 
 import jax

@@ -2,8 +2,8 @@
 
   python launch/local.py --processes=2 -- --config=NAME --workdir=DIR
 
-One process already uses every GPU of a machine. This is for one process per GPU,
-and for trying several hosts on a CPU.
+One process already uses every GPU of a machine. This is for one process per
+GPU, and for trying several hosts on a CPU.
 """
 
 import shlex
@@ -22,7 +22,8 @@ def main() -> int:
   options = parser.parse_args()
   running = []
   for index in range(options.processes):
-    command = common.train(options.flags) + [
+    command = [
+      *common.train(options.flags),
       f'--coordinator=127.0.0.1:{options.port}',
       f'--processes={options.processes}',
       f'--process_id={index}',

@@ -1,12 +1,12 @@
 """Trains on a Cloud TPU pod, and makes it again after each preemption.
 
   python launch/tpu.py --name=POD --zone=ZONE --accelerator=v5litepod-16 \\
-    --version=v2-alpha-tpuv5-lite --wheel=dist/equivariance-0.1.0-py3-none-any.whl \\
+    --version=v2-alpha-tpuv5-lite --wheel=dist/FILE.whl \\
     -- --config=NAME --workdir=gs://BUCKET/RUN
 
-Build the wheel with `python -m build --wheel`. Every worker must be able to read
-the data: `--setup` can copy it there. The pod is left running, and costs money
-until you delete it with the command that is printed last.
+Build the wheel with `python -m build --wheel`. Every worker must be able to
+read the data: `--setup` can copy it there. The pod is left running, and costs
+money until you delete it with the command that is printed last.
 """
 
 import shlex
@@ -59,7 +59,8 @@ def main() -> int:
   install = [
     'python3 -m pip install uv',
     'python3 -m uv venv --allow-existing --python=3.12 venv',
-    'python3 -m uv pip install --python=venv/bin/python --reinstall-package=equivariance '
+    'python3 -m uv pip install --python=venv/bin/python '
+    '--reinstall-package=equivariance '
     + shlex.join(['jax[tpu]', f'./{wheel.name}']),
     f'({options.setup})',
   ]

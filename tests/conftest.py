@@ -1,5 +1,7 @@
+import importlib.metadata
 import os
 import tempfile
+from unittest import mock
 
 import pytest
 
@@ -13,6 +15,23 @@ _HOME = tempfile.TemporaryDirectory()
 os.environ['XDG_CACHE_HOME'] = _HOME.name
 _TFDS = tempfile.TemporaryDirectory()
 os.environ['TFDS_DATA_DIR'] = _TFDS.name
+
+
+# Most tests spend their time compiling. These two settings make that four times
+# quicker, and tests that train for long undo the second with `optimised`.
+if importlib.metadata.version('jaxlib').startswith('0.10.'):
+  os.environ.setdefault('XLA_FLAGS', '--xla_cpu_use_fusion_emitters=false')
+os.environ['JAX_DISABLE_MOST_OPTIMIZATIONS'] = '1'
+
+
+@pytest.fixture(scope='module')
+def optimised():
+  import jax
+
+  jax.config.update('jax_disable_most_optimizations', False)
+  with mock.patch.dict(os.environ, JAX_DISABLE_MOST_OPTIMIZATIONS='0'):
+    yield
+  jax.config.update('jax_disable_most_optimizations', True)
 
 
 @pytest.fixture(scope='session')

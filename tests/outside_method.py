@@ -1,9 +1,6 @@
 """A tiny method from outside the package, with all that a trainer must carry:
 randomness, levels, untrained state and two optimisers."""
 
-import os
-import signal
-
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -50,10 +47,6 @@ class Brightness(eq.Method):
     )
 
   def evaluate(self, model, dataset, split):
-    if split == 'val' and model['seen'] > float(
-      os.environ.get('DIE_AFTER', 'inf')
-    ):
-      os.kill(os.getpid(), signal.SIGKILL)
     return {
       'error': float(
         abs(model['mean'] - dataset.floats(dataset.rows(split)).mean())

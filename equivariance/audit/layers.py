@@ -33,7 +33,8 @@ def layer_profile(
     >>> net = nn.Sequential([nn.Conv(2, (3, 3), s, 'CIRCULAR') for s in (1, 2)])
     >>> x = np.random.default_rng(0).random((2, 8, 8, 1))
     >>> variables = net.init(jax.random.key(0), x)
-    >>> first_break(layer_profile(lambda x: net.apply(variables, x), x, shift(1)))
+    >>> profile = layer_profile(lambda x: net.apply(variables, x), x, shift(1))
+    >>> first_break(profile)
     'layers_1'
   """
   x, acts = measures.inputs(x, transformation)

@@ -1,14 +1,12 @@
 """Training a representation that hides one labelled factor."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Mapping, Sequence
-from etils import epath
 from typing import Any
 
 import jax
 import optax
+from etils import epath
 from ml_collections import ConfigDict
 
 from equivariance import audit, data, networks, optimizers

@@ -1,10 +1,9 @@
 """The figures of a report, and the files of `apply`."""
 
 from collections.abc import Mapping
-from etils import epath
 
 import numpy as np
-
+from etils import epath
 
 from equivariance import data, files, pictures
 from equivariance.cyclic.model import CyclicModel

@@ -11,9 +11,9 @@ from equivariance.data.containers import Container, tidy
 from equivariance.data.decode import decode, is_example, is_picture
 from equivariance.data.renders import Shapes
 from equivariance.data.source import EMPTY_FOLDER, Size, Source
-from equivariance.rendering.shapes import is_mesh, read_shape
 from equivariance.data.splits import SPELLINGS
 from equivariance.errors import InputError, listing
+from equivariance.rendering.shapes import is_mesh, read_shape
 
 # Pictures beside meshes are their textures, unless there are many times more.
 _MOST_TEXTURES_PER_MESH = 10

@@ -147,7 +147,7 @@ def _cached(
 
 
 def quick_png(grey: np.ndarray) -> bytes:
-  """Flat shading is mostly runs, which this strategy packs several times sooner."""
+  """Flat shading is mostly runs, which this strategy packs quickly."""
   buffer = io.BytesIO()
   Image.fromarray(grey).save(
     buffer, 'PNG', compress_level=1, compress_type=zlib.Z_RLE

@@ -82,7 +82,7 @@ def _face(random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
 
   oval(centre - (0, 0.14), (0.5, 0.5), colour(0, 130))
   oval(
-    centre + (0, 0.06), (0.44, 0.48), colour((170, 130, 90), (255, 220, 200))
+    centre - (0, -0.06), (0.44, 0.48), colour((170, 130, 90), (255, 220, 200))
   )
   points = np.array(list(_FEATURES.values())) + centre
   points += random.uniform(-0.07, 0.07, 2) + random.uniform(

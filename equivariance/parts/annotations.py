@@ -56,9 +56,9 @@ def checked(
     )
   points = points.reshape(len(points), points[0].size // 2, 2)
   outside = ((points < 0) | (points > sizes[:, None, ::-1])).any((1, 2))
-  if outside.any():
+  if len(bad := np.asarray(names)[outside]):
     raise InputError(
-      f'Landmarks lie outside the picture in {listing(np.asarray(names)[outside], 5)}'
+      f'Landmarks lie outside the picture in {listing(bad, 5)}'
       '. Give (x, y) in its pixels, and leave a missing point empty or NaN.'
     )
   points[np.isnan(points).any(2)] = np.nan

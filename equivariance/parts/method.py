@@ -1,7 +1,5 @@
 """Training a model of parts from unlabelled pictures."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 

@@ -71,7 +71,7 @@ class PartsModel:
     shapes, looks = map(pictures.as_pictures, (shape_from, appearance_from))
     if len(shapes) != len(looks) and 1 not in (len(shapes), len(looks)):
       raise InputError(
-        f'There are {len(shapes)} and {len(looks)} images: give as many of each.'
+        f'There are {len(shapes)} and {len(looks)} images: give equally many.'
       )
     wanted = np.arange(self.count) if parts is None else np.ravel(parts)
     if not np.isin(wanted, range(self.count)).all():

@@ -1,4 +1,4 @@
-"""One training step: two changed views, a swap of appearance, and the losses."""
+"""One training step: two changed views, swapped appearance, and the losses."""
 
 from typing import Any
 
@@ -143,7 +143,7 @@ def _warps(config: ConfigDict, keys: jax.Array, progress: jax.Array) -> Any:
   """The first view's warps, then the second's. Both start gentle."""
   warp = config.warp
   grown = jnp.minimum(progress / warp.ramp, 1) if warp.ramp else 1.0
-  ends = np.repeat(np.float32([warp.first_view, 1]), len(keys) // 2)
+  ends = np.repeat(np.array([warp.first_view, 1], 'f4'), len(keys) // 2)
   starts = np.minimum(ends, warp.start)
   strength = (starts + (ends - starts) * grown)[:, None, None, None]
   return transforms.random_spline(

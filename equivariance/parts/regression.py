@@ -1,4 +1,4 @@
-"""From parts to annotated landmarks. Points are (N, count, 2); NaN is missing."""
+"""From parts to landmarks. Points are (N, count, 2), NaN if missing."""
 
 import numpy as np
 
@@ -28,7 +28,7 @@ def landmark_distances(
 
 
 def fit_mixture(parts: np.ndarray, points: np.ndarray) -> np.ndarray:
-  """Each landmark as a mix (K, L, 2) of parts, by complex weights that sum to 1.
+  """Each landmark as a mix of parts: complex weights (K, L, 2) that sum to 1.
 
   Such a mix moves, turns and grows with the parts. That and a ridge let a few
   pictures do, where `fit_regressor` needs more than 2K.

@@ -74,8 +74,8 @@ def figures(model: PartsModel, dataset: data.Dataset) -> list[Figure]:
   found: list[Figure] = [
     Grid(
       'Parts',
-      'Their centres and their maps on test pictures. Each colour should sit on '
-      'the same feature in all.',
+      'Their centres and their maps on test pictures. Each colour should sit '
+      'on the same feature in all.',
       cropped([dots, tinted]),
       ['centres', 'maps'],
     ),

@@ -39,7 +39,7 @@ class SmallEncoder(nn.Module):
     prior: jax.typing.ArrayLike = 0.0,
     keys: jax.Array | None = None,
   ) -> Parts:
-    """`prior` is added to the maps' logits. It has no use for dropout `keys`."""
+    """`prior` is added to the maps' logits. `keys` is unused."""
 
     def layer(x: jax.Array, width: int = self.width) -> jax.Array:
       return nn.silu(nn.RMSNorm()(nn.Conv(width, (3, 3))(x)))

@@ -16,7 +16,7 @@ from equivariance.parts.geometry import Parts
 from equivariance.parts.sprites import SmallEncoder, SpriteDecoder
 from equivariance.transforms.spline import sample_unit, unit_grid
 
-# A window: complex (a, b), each (N,). Its point z lies at a z + b in the picture.
+# A window: complex (a, b), each (N,). Its point z is the picture's a z + b.
 Window = tuple[jax.Array, jax.Array]
 
 # How firmly few or close parts keep a window upright and at its usual size.
@@ -122,7 +122,7 @@ class System:
   def read(
     self, variables: Variables, images: jax.Array
   ) -> tuple[Parts, Window]:
-    """The parts of whole pictures, within the window that they were found in."""
+    """The parts of whole pictures, and the window that they were found in."""
     encode = self.bound('generator', variables).encoder
     usual = as_complex(variables['mean_shape']) / self.zoom
     centred, grid = usual - usual.mean(), unit_grid(self.size, self.size)

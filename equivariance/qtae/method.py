@@ -1,17 +1,15 @@
 """Training a quantised transforming auto-encoder."""
 
-from __future__ import annotations
-
 import dataclasses
 import functools
 from collections.abc import Mapping, Sequence
-from etils import epath
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
+from etils import epath
 from ml_collections import ConfigDict
 
 from equivariance import audit, data, networks, optimizers, quality, transforms

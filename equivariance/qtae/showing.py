@@ -1,9 +1,8 @@
 """Sweeps along each factor: beside the truth, and as files."""
 
-from etils import epath
-
 import jax
 import numpy as np
+from etils import epath
 
 from equivariance import data, files, pictures
 from equivariance.figures import Grid

@@ -1,4 +1,4 @@
-"""Where the cameras stand. All face the centre of a shape in the unit sphere."""
+"""Where the cameras stand. All face the centre of the unit sphere."""
 
 import math
 
@@ -20,9 +20,9 @@ def cameras(
 
   Args:
     count: the number of views.
-    setting: 'arbitrary' stands upright cameras anywhere on the sphere; 'aligned'
-      spreads them evenly, alike for every shape; 'rotated' turns the shape at
-      random before those.
+    setting: 'arbitrary' stands upright cameras anywhere on the sphere;
+      'aligned' spreads them evenly, alike for every shape; 'rotated' turns the
+      shape at random before those.
     seed: of the places or the turn.
   """
   if setting not in SETTINGS:

@@ -15,7 +15,7 @@ MAX_FACES = 20_000_000
 
 @dataclasses.dataclass(frozen=True)
 class Shape:
-  """Vertices (V, 3) with z up, and triangles (F, 3). A cloud has no triangles."""
+  """Vertices (V, 3) with z up, and triangles (F, 3). A cloud has none."""
 
   vertices: np.ndarray
   faces: np.ndarray
@@ -64,7 +64,8 @@ def read_shape(content: bytes, name: str, up: str = 'z') -> Shape:
     scene = trimesh.load_scene(
       io.BytesIO(content), kind, process=False, skip_materials=True
     )
-    pieces = [piece for piece in scene.dump() if len(piece.vertices)]
+    pieces: Any = scene.dump()
+    pieces = [piece for piece in pieces if len(piece.vertices)]
   except Exception as error:  # trimesh's readers fail with many types.
     raise InputError(
       f'It is a broken mesh ({error}): export it again.'

@@ -2,8 +2,8 @@
 
 Band k is the frequencies (u, v) with max(|u|, |v|) <= k. A *shaped* band
 (rows, columns) bounds each axis on its own, for rectangles. An axis of r pixels
-holds the frequencies up to (r - 1) // 2. The Nyquist term of an even size is left
-out, since no convolution is equivariant on it.
+holds the frequencies up to (r - 1) // 2. The Nyquist term of an even size is
+left out, since no convolution is equivariant on it.
 """
 
 from collections.abc import Sequence

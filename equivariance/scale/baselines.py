@@ -1,39 +1,12 @@
 """Ordinary convolutional networks behind the classifier's interface."""
 
-from collections.abc import Sequence
-
-import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
 from equivariance.scale import fourier
-from equivariance.scale.networks import Classifier, Head
+from equivariance.scale.heads import Cnn, Head
+from equivariance.scale.networks import Classifier
 from equivariance.scale.spectrum import Spectrum, blocks
-
-
-class Cnn(nn.Module):
-  """3x3 convolutions with a `Classifier`'s blocks, to 2x2 pooled features."""
-
-  widths: Sequence[int]
-  pools: int
-  residual: bool
-  norm: str
-
-  @nn.compact
-  def __call__(self, x: jax.Array) -> jax.Array:
-    def activate(x: jax.Array) -> jax.Array:
-      axes = (1, 2) if self.norm == 'instance' else (1, 2, 3)
-      return nn.relu(nn.LayerNorm(1e-5, reduction_axes=axes)(x))
-
-    for index, width in enumerate(self.widths):
-      y = nn.Conv(width, (3, 3))(x)
-      if self.residual:
-        y = nn.Conv(width, (3, 3))(activate(y)) + nn.Dense(width)(x)
-      if index < self.pools and y.shape[1] > 3:
-        y = nn.max_pool(y, (2, 2), (2, 2), 'SAME')
-      x = activate(y)
-    window = (-(-x.shape[1] // 2),) * 2
-    return nn.max_pool(x, window, window, 'SAME').reshape(len(x), -1)
 
 
 class CnnPerBand(Classifier):

@@ -1,6 +1,6 @@
 """Fourier transforms between pixels and rings, as matrix products.
 
-A band is a block with rows u = 0, 1, 2, ... and columns v = 0, 1, -1, 2, -2, ...
+A band is a block with rows u = 0, 1, 2, ... and columns v = 0, 1, -1, 2, ...
 Its ring lists the new columns of the old rows, then the new rows.
 """
 

@@ -78,8 +78,8 @@ def nonlinearity(
   Args:
     x: the input.
     activation: s, apart from the options below.
-    log_gain: (bands, channels). With it, s first normalises each image's channel
-      to zero mean and unit variance, and scales it by exp(log_gain[k]).
+    log_gain: (bands, channels). With it, s first normalises each image's
+      channel to zero mean and unit variance, and scales it by exp(log_gain[k]).
     bias: (bands, channels), added before the activation.
     pool: s ends with a 2x2 maximum, which halves the bands. The result for r
       pixels is to be drawn on r / 2, rounded up.

@@ -1,7 +1,5 @@
 """Training the scale-equivariant classifier and its baselines."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import Any
 

@@ -131,7 +131,7 @@ class ScaleModel:
   def early_confidences(
     self, logits: np.ndarray, own: np.ndarray
   ) -> np.ndarray:
-    """For each picture, the highest confidence in an early, different answer."""
+    """For each picture, the highest confidence in an early other answer."""
     columns = self.column_of(np.array(self._stages))
     chances = scipy.special.softmax(logits[:, columns], axis=-1)
     final = logits[np.arange(len(own)), own].argmax(1)
@@ -149,11 +149,12 @@ class ScaleModel:
     if ratio.denominator > side:
       # No size in the trained range has this ratio, so a near one will do.
       ratio = Fraction(math.floor(4 * ratio), 4)
-    order = slice(None, None, 1 if size[0] <= size[1] else -1)
-    bands = shaped_bands(
-      self.network.bands, (ratio.denominator, ratio.numerator)[order]
+    short = size.argmin() == np.arange(2)
+    shape, canvas = (
+      tuple(np.where(short, least, int(least * ratio)).tolist())
+      for least in (ratio.denominator, side)
     )
-    canvas = (side, int(side * ratio))[order]
+    bands = shaped_bands(self.network.bands, shape)
     bands = held_by(bands, canvas)
     held = held_by(bands, size) or bands[:1]
     form = pictures.PictureFormat(

@@ -5,12 +5,10 @@ from typing import Any
 
 import flax.linen as nn
 import jax
-import jax.numpy as jnp
-import numpy as np
 
-from equivariance.networks.blocks import dropout
 from equivariance.scale import evidence, layers
 from equivariance.scale.bands import shaped_bands, survivors
+from equivariance.scale.heads import Head
 from equivariance.scale.modules import Nonlinearity, Residual, SpectralConv
 from equivariance.scale.spectrum import Spectrum, to_spectrum
 
@@ -42,12 +40,12 @@ class Trunk(nn.Module):
     convs: list[nn.Module] = [SpectralConv(self.stem, 1)] * bool(self.stem)
     activations = [Nonlinearity(self.bands, norm=self.norm)] * bool(self.stem)
     blocks = zip(self.widths, self.taps, self.grids, strict=True)
-    for index, (width, *kernel) in enumerate(blocks):
+    for index, (width, taps, grid) in enumerate(blocks):
       bands = tuple(survivors(self.bands, min(index, self.pools)))
       convs.append(
-        Residual(width, bands, *kernel, self.norm)
+        Residual(width, bands, taps, grid, self.norm)
         if self.residual
-        else SpectralConv(width, *kernel)
+        else SpectralConv(width, taps, grid)
       )
       activations.append(
         Nonlinearity(bands, norm=self.norm, pool=index < self.pools)
@@ -72,29 +70,6 @@ class Trunk(nn.Module):
   def features(self, images: jax.Array) -> jax.Array:
     """The last block's maps, at the images' size halved for each pooling."""
     return self.last_block(self.analyse(images)).pixels(images.shape[1:-1])
-
-
-class Head(nn.Module):
-  """One perceptron that votes from each band's pooled features."""
-
-  classes: int
-  hidden: int
-  dropout: float
-
-  @nn.compact
-  def __call__(
-    self, pooled: Sequence[jax.Array], bands: int, keys: jax.Array | None
-  ) -> jax.Array:
-    """Votes (N, bands, classes) from a staircase, zero where it has none."""
-    image = np.concatenate([np.arange(len(rows)) for rows in pooled])
-    band = np.repeat(np.arange(len(pooled)), [len(rows) for rows in pooled])
-    hidden = nn.Dense(self.hidden)(nn.LayerNorm(1e-5)(jnp.concatenate(pooled)))
-    shape = (len(pooled[0]), bands)
-    if keys is not None and self.dropout:
-      kept = dropout(jnp.ones((*shape, self.hidden)), self.dropout, keys)
-      hidden = hidden * kept[image, band]
-    votes = nn.Dense(self.classes)(nn.relu(nn.LayerNorm(1e-5)(hidden)))
-    return jnp.zeros((*shape, self.classes)).at[image, band].set(votes)
 
 
 class Classifier(Trunk):
@@ -144,9 +119,11 @@ class Classifier(Trunk):
       keys: one per image, to apply dropout.
     """
     x = self.stages(x)[-1]
-    pooled = layers.pooled_relu(
-      x, *self.activations[-1].gain_and_bias(x), jointly=self.norm == 'layer'
+    affine, jointly = (
+      self.activations[-1].gain_and_bias(x),
+      self.norm == 'layer',
     )
+    pooled = layers.pooled_relu(x, *affine, jointly=jointly)
     unread = len(survivors(self.bands, self.pools)) - len(self.head_bands)
     return self.head(pooled[unread:], len(self.head_bands), keys)
 

@@ -112,7 +112,7 @@ def to_pixels(spectrum: Spectrum, size: int | Sequence[int]) -> jax.Array:
 
 
 def blocks(spectrum: Spectrum) -> Iterator[jax.Array]:
-  """Yields each whole band as (rows + 1, 2 columns + 1, 2, images, channels)."""
+  """Yields each band as (rows + 1, 2 columns + 1, 2, images, channels)."""
   block = None
   for ring, (below, band) in zip(spectrum.rings, spectrum.spans, strict=True):
     tail, added = ring.shape[1:], 2 * (band[1] - below[1])

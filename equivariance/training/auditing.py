@@ -69,8 +69,8 @@ def audit(
     )
   charts = [_chart(symmetry, images) for symmetry in symmetries]
   headline = (
-    f'Relative errors on {len(images)} pictures of {dataset.name}. The floor is '
-    'what interpolation and borders cause alone.'
+    f'Relative errors on {len(images)} pictures of {dataset.name}. The floor '
+    'is what interpolation and borders cause alone.'
   )
   page = pages.findings_page(
     f'Audit: {config.method}', headline, tables, charts + profiles

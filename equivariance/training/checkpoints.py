@@ -39,11 +39,13 @@ class Checkpoints:
       like,
     )
     damaged = []
-    for step in [found.step for found in self._checkpointer.checkpoints][::-1]:
+    names = (path.name for path in self._folder.iterdir())
+    for step in sorted(map(int, filter(str.isdigit, names)), reverse=True):
+      path = self._folder / str(step)
       # Orbax has no one type for damage, and misses changed bytes.
       with contextlib.suppress(Exception):
-        notes: Any = dict(self._checkpointer.metadata(step).custom_metadata)  # type: ignore[arg-type]
-        state = self._checkpointer.load(step, shapes)
+        notes: Any = orbax.metadata(path).custom_metadata
+        state = orbax.load(path, shapes)
         if notes.pop('checksum') == _checksum(state):
           break
       damaged.append(step)

@@ -20,7 +20,7 @@ def export(
 
   The program takes floats (batch_size, H, W, C) at the model's own size, which
   `in_avals` gives. `call` runs it, and `serialize` makes bytes for
-  `jax.export.deserialize`. A JAX older than the exporting one may not read them.
+  `jax.export.deserialize`. An older JAX may not read them.
 
   Args:
     path: see `eq.load`.

@@ -3,7 +3,9 @@
 import json
 import os
 import sys
+import time
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import tqdm
@@ -107,24 +109,34 @@ class Log:
 
 class _Files:
   def __init__(self, workdir: epath.Path, start: int):
-    from tensorboardX import SummaryWriter
+    # Its SummaryWriter has a thread, in which a full disk would go unseen.
+    from tensorboardX.event_file_writer import EventsWriter
 
     self._path = workdir / FILE
     kept = (r for r in read_metrics(workdir) if r['step'] <= start)
     self._lines = [f'{json.dumps(record)}\n' for record in kept]
     self.persist()
-    self._events = SummaryWriter(os.fspath(workdir), purge_step=start + 1)
+    self._events = EventsWriter(os.fspath(workdir / 'events'), f'.{start}')
+    # This has TensorBoard drop what earlier sittings logged from here on.
+    self._event(start + 1, session_log={'status': 'START'})
 
   def write(self, step: int, values: Mapping[str, float]) -> None:
     self._lines.append(json.dumps({'step': step, **values}) + '\n')
     if files.is_local(self._path):  # A bucket cannot append.
       with self._path.open('a') as file:
         file.write(self._lines[-1])
-    for name, value in values.items():
-      self._events.add_scalar(name, value, step)
+    scalars = [{'tag': k, 'simple_value': v} for k, v in values.items()]
+    self._event(step, summary={'value': scalars})
 
   def persist(self) -> None:
     files.write(self._path, ''.join(self._lines))
 
   def close(self) -> None:
     self._events.close()
+
+  def _event(self, step: int, **content: Any) -> None:
+    from tensorboardX.proto.event_pb2 import Event
+
+    self._events.write_event(Event(wall_time=time.time(), step=step, **content))
+    if files.is_local(self._path):
+      self._events.flush()

@@ -1,7 +1,6 @@
 """A whole run: data, training, the saved model, its figures and its report."""
 
 import copy
-
 import sys
 import time
 from collections.abc import Mapping
@@ -18,10 +17,10 @@ from equivariance.errors import InputError
 from equivariance.method import Method, find_method
 from equivariance.report import summary
 from equivariance.training import hosts, loop, outcome, runtime, saved_model
-from equivariance.training.precision import PRECISIONS
-from equivariance.training.warm_start import given_variables
 from equivariance.training import workdir as run_folder
+from equivariance.training.precision import PRECISIONS
 from equivariance.training.step import Stepper
+from equivariance.training.warm_start import given_variables
 
 
 def train_and_evaluate(

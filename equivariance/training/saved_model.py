@@ -64,9 +64,9 @@ def restore(
   return find_method(method or config.method)(config, facts), variables
 
 
-def read(path: files.Where) -> tuple[ConfigDict, dict[str, Any], Variables]:
+def read(where: files.Where) -> tuple[ConfigDict, dict[str, Any], Variables]:
   """A saved model's config, facts and variables."""
-  path = epath.Path(path).expanduser()
+  path = epath.Path(where).expanduser()
   folder = path if (path / _DESCRIPTION).exists() else path / 'model'
   if not (folder / _DESCRIPTION).exists():
     begun = (path / 'checkpoints').exists()

@@ -78,7 +78,7 @@ def device_step(
     # On CPU, convolutions inside a loop are many times slower.
     unroll = jax.default_backend() == 'cpu'
     carry, _ = jax.lax.scan(
-      add_piece, carry, np.arange(1, pieces), unroll=unroll
+      add_piece, carry, jnp.arange(1, pieces), unroll=unroll
     )
   untrained, found = carry
   grads, metrics = jax.lax.pmean(
@@ -181,12 +181,18 @@ class Stepper:
     for given in batches(self._examples, self._sampler, steps, self._places):
       yield jax.tree.map(place, given)
 
-  def trace(self, state: State, given: Any) -> jax.stages.Traced:
-    return self._step.trace(state, self._store, given)
+  def lower(
+    self, state: State, given: Any, platform: str = ''
+  ) -> jax.stages.Lowered:
+    """For this machine or, except under pmap, for another `platform`."""
+    if not platform:
+      return self._step.lower(state, self._store, given)
+    traced = self._step.trace(state, self._store, given)
+    return traced.lower(lowering_platforms=[platform])
 
   def compile(self, state: State, given: Any) -> None:
     """Compiles ahead of the first call, so that it can be timed apart."""
-    self._step = self.trace(state, given).lower().compile()
+    self._step = self.lower(state, given).compile()
 
   def initial_state(self, given: Variables | None = None) -> State:
     """The state at step 0, with fresh variables but for those `given`."""

@@ -12,14 +12,14 @@ from equivariance.transforms.warp import affine, random_warp, sample
 __all__ = [
   'Spline',
   'affine',
-  'jitter_colour',
-  'random_spline',
-  'spline_warp',
   'downsample',
+  'jitter_colour',
   'low_pass',
   'random_colour',
+  'random_spline',
   'random_warp',
   'resample',
   'rotate_hue',
   'sample',
+  'spline_warp',
 ]

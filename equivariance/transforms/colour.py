@@ -46,8 +46,8 @@ def jitter_colour(
 ) -> jax.Array:
   """Changes each image by its own key, uniformly up to the amounts given.
 
-  In order: contrast times 1 +- `contrast`, plus +-`brightness`, saturation times
-  1 +- `saturation`, hue by +-`hue` degrees, and a clip. Grey has no last two.
+  In order: contrast times 1 +- `contrast`, plus +-`brightness`, saturation
+  times 1 +- `saturation`, and hue by +-`hue` degrees. Results are clipped.
   """
   draws = jax.vmap(lambda key: jax.random.uniform(key, (4,), minval=-1))(keys)
   steep, light, vivid, turn = draws.T[..., None, None, None]

@@ -131,7 +131,7 @@ def random_spline(
   sources += pivot * second + shift * offset
 
   drawn = Spline.through(
-    *(a.reshape(-1, points, 2) for a in (control, sources))
+    control.reshape(-1, points, 2), sources.reshape(-1, points, 2)
   )
   checked = jnp.broadcast_to(
     unit_grid(_CHECKED_SIDE, _CHECKED_SIDE),

@@ -17,7 +17,7 @@ from equivariance.views.system import System
 def cached_features(
   system: System, variables: Variables, dataset: data.Dataset
 ) -> np.ndarray:
-  """A vector per picture, from the cache if these weights have seen this data."""
+  """A vector per picture, from the cache where it has them."""
   key = hashlib.sha256(f'{dataset.checksum} {dataset.images.shape}'.encode())
   for weight in jax.tree.leaves(jax.device_get(variables['frozen'])):
     key.update(np.ascontiguousarray(weight).data)

@@ -1,8 +1,5 @@
 """Training a recogniser of objects from their views."""
 
-from __future__ import annotations
-
-
 from collections.abc import Mapping, Sequence
 from typing import Any
 

@@ -26,9 +26,9 @@ _PADDED_VIEWS = (32, 128, 512, MOST_VIEWS)
 class ViewsModel:
   """Recognises and finds objects from any number of views, in any order.
 
-  `objects` is a list. Each is an array of views (V, H, W, C), a list of pictures
-  of any sizes, a `Shape`, or the path of a mesh. Shapes are rendered as in
-  training.
+  `objects` is a list. Each is an array of views (V, H, W, C), a list of
+  pictures of any sizes, a `Shape`, or the path of a mesh. Shapes are rendered
+  as in training.
 
   Attributes:
     class_names: the classes, in the order of the columns of `predict`.
@@ -62,7 +62,7 @@ class ViewsModel:
   def search(
     self, objects: Any, gallery: np.ndarray, count: int = 5
   ) -> tuple[np.ndarray, np.ndarray]:
-    """Each object's closest rows of `gallery`, from `embed`, and their cosines."""
+    """Each one's closest rows of `gallery`, from `embed`, and the cosines."""
     return retrieval.nearest(self.embed(objects), gallery, count)
 
   def view_features(self, prepared: np.ndarray) -> np.ndarray:
@@ -81,7 +81,7 @@ class ViewsModel:
     padded = np.take(_PADDED_VIEWS, np.searchsorted(_PADDED_VIEWS, counts))
     order, parts = np.argsort(padded, kind='stable'), []
     for size in np.unique(padded):
-      chosen = np.flatnonzero(padded == size)
+      chosen = np.flatnonzero(padded == size).tolist()
       rows = np.stack([np.resize(views[index], size) for index in chosen])
 
       def run(rows: np.ndarray, counts: np.ndarray) -> Any:
@@ -92,10 +92,10 @@ class ViewsModel:
       parts.append(
         map_batches(run, rows, counts[chosen], sizes=(max(512 // size, 1),))
       )
-    back = np.argsort(order)
-    return Recognition(
-      *(np.concatenate(x)[back] for x in zip(*parts, strict=True))
-    )
+    found: Any = [
+      np.concatenate(x)[np.argsort(order)] for x in zip(*parts, strict=True)
+    ]
+    return Recognition(*found)
 
   def plan(self, features: np.ndarray) -> np.ndarray | None:
     """One object's transport plan (V, 8). The baselines have none."""

@@ -56,8 +56,8 @@ def check(config: ConfigDict, dataset: data.Dataset) -> None:
   """Refuses objects with no views, or with more than one label."""
   if 'group' not in dataset.roles:
     raise InputError(
-      f'{dataset.name} does not say which pictures show one object. Use folders '
-      'CLASS/OBJECT/, or name a column with --config.data.fields.group=COLUMN.'
+      f'{dataset.name} does not say which pictures show one object. Use '
+      'folders CLASS/OBJECT/, or give --config.data.fields.group=COLUMN.'
     )
   empty = [name for name, why in dataset.left_out if why == EMPTY_FOLDER]
   depths = {name.count('/') for name in dataset.names}

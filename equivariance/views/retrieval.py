@@ -13,7 +13,7 @@ def nearest(
   """Each query's `count` closest rows of `gallery`, and their cosines.
 
   Examples:
-    >>> nearest(np.array([[1., .1]]), np.array([[0., 1.], [3., 0.]]))[0].tolist()
+    >>> nearest(np.array([[1., .1]]), np.array([[0, 1], [3, 0]]))[0].tolist()
     [[1, 0]]
   """
   count, rows, cosines = min(count, len(gallery)), [], []
@@ -28,7 +28,7 @@ def nearest(
 def mean_average_precision(
   descriptors: np.ndarray, labels: np.ndarray
 ) -> float:
-  """Each descriptor queries all others. One alone in its class is not scored."""
+  """Each descriptor queries all others. One alone in its class is skipped."""
   scores = []
   for queries, similar in _similarities(descriptors, descriptors):
     similar[np.arange(len(queries)), queries] = -np.inf

@@ -38,7 +38,7 @@ class Recogniser(nn.Module):
 
 @dataclasses.dataclass(frozen=True)
 class System:
-  """A frozen backbone's weights are state, under 'frozen', and no parameters."""
+  """A frozen backbone's weights are untrained state, under 'frozen'."""
 
   backbone: nn.Module
   recogniser: Recogniser

@@ -40,7 +40,7 @@ def pretrained_backbone(
     stored = safetensors.numpy.load_file(path)
   except (OSError, TypeError, safetensors.SafetensorError) as error:
     raise InputError(
-      f'{path} cannot be read ({error}): give a whole float32 .safetensors file.'
+      f'{path} cannot be read ({error}): give a whole .safetensors file.'
     ) from error
   blank = np.zeros((1, 64, 64, 3), np.float32)
   shapes = jax.eval_shape(module.init, jax.random.key(0), blank)
@@ -72,8 +72,8 @@ def _locate(name: str, weights: str) -> Path:
     return Path(weights).expanduser()
   if weights == 'imagenet' and name not in _IMAGENET:
     raise InputError(
-      f'No ImageNet weights are known for {name}. Give --config.backbone.weights'
-      '=FILE.safetensors, or "none" to start at random.'
+      f'No ImageNet weights are known for {name}. Set backbone.weights to a '
+      '.safetensors file, or to "none" to start at random.'
     )
   import huggingface_hub
 
@@ -85,5 +85,5 @@ def _locate(name: str, weights: str) -> Path:
   except Exception as error:  # Of the hub, or of its HTTP client.
     raise InputError(
       f'{repository} cannot be downloaded ({type(error).__name__}). Check the '
-      'name and the network, or give --config.backbone.weights=FILE.safetensors.'
+      'name and the network, or set backbone.weights to a .safetensors file.'
     ) from error

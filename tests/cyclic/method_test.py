@@ -38,7 +38,7 @@ DATA = {
 
 
 @pytest.fixture(scope='module')
-def run(tmp_path_factory):
+def run(tmp_path_factory, optimised):
   workdir = tmp_path_factory.mktemp('cyclic')
   config = configured('cyclic_small', SMALL | {'factors.continuous': 'height'})
   eq.train_and_evaluate(config, workdir, DATA)

@@ -32,7 +32,7 @@ SMALL = {
 
 
 @pytest.fixture(scope='module')
-def run(tmp_path_factory):
+def run(tmp_path_factory, optimised):
   workdir = tmp_path_factory.mktemp('qtae')
   eq.train_and_evaluate(configured('qtae_demo', SMALL), workdir)
   return workdir

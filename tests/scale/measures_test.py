@@ -1,6 +1,4 @@
 import numpy as np
-import pytest
-
 from scipy.special import softmax
 
 from equivariance.scale import measures

@@ -23,7 +23,7 @@ from equivariance.training.run import build_method, load_data
 
 
 @pytest.fixture(scope='module')
-def run(tmp_path_factory):
+def run(tmp_path_factory, optimised):
   workdir = tmp_path_factory.mktemp('scale')
   done = command(
     'train',

@@ -1,5 +1,6 @@
 """Every method takes the same steps on eight devices as on one."""
 
+import functools
 import math
 import os
 import re
@@ -28,7 +29,9 @@ def five_steps(name, **changes):
   method, dataset = tiny.built(name, **changes)
   stepper = Stepper(method, method.examples(dataset))
   state, feed = stepper.initial_state(), list(stepper.batches(range(5)))
-  traced = stepper.trace(state, feed[0])
+  lower = functools.partial(
+    stepper.lower, jax.eval_shape(stepper.initial_state), feed[0]
+  )
   state, metrics = stepper(state, feed[0])
   leaves = jax.tree.leaves_with_path(state['optimizers'])
   untrained = {k: v for k, v in state['variables'].items() if k != 'params'}
@@ -46,7 +49,7 @@ def five_steps(name, **changes):
     found | {'last': flat(metrics)},
     jax.device_get(state['variables']),
     method,
-    traced,
+    lower,
   )
 
 
@@ -90,26 +93,24 @@ def test_accumulated_gradients_equal_those_of_the_whole_batch():
 
 def test_bfloat16_is_close_and_leaves_float32_weights():
   exact = five_steps('qtae')[0]
-  rough, variables, _, traced = five_steps('qtae', train__precision='bfloat16')
+  rough, variables, _, lower = five_steps('qtae', train__precision='bfloat16')
   assert 1e-5 < relative_error(rough['gradients'], exact['gradients']) < 0.05
   assert {x.dtype for x in jax.tree.leaves(variables)} == {np.dtype('f4')}
-  assert re.search(r'dot_general.*bf16', traced.lower().as_text())
+  assert re.search(r'dot_general.*bf16', lower().as_text())
 
 
 def on_eight_devices(name, folder):
   assert jax.device_count() == 8
   for parallel in ('pmap', 'shard_map'):
-    found, variables, method, traced = five_steps(
-      name, train__parallel=parallel
-    )
+    found, variables, method, lower = five_steps(name, train__parallel=parallel)
     np.savez(
       Path(folder, parallel), outputs=outputs(method, variables), **found
     )
   for platform in ('tpu', 'cuda'):
-    assert 'all_reduce' in traced.lower(lowering_platforms=[platform]).as_text()
+    assert 'all_reduce' in lower(platform).as_text()
   # Only the cyclic method gathers anything: a code and a label per example.
   gathered = re.findall(
-    r'\[([\d,]*)\]\S* all-gather', traced.lower().compile().as_text()
+    r'\[([\d,]*)\]\S* all-gather', lower().compile().as_text()
   )
   sizes = [math.prod(map(int, shape.split(','))) for shape in gathered]
   assert max(sizes, default=0) == (16 * 2 if name == 'cyclic' else 0)

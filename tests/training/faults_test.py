@@ -173,34 +173,33 @@ def test_more_steps_are_allowed_and_fewer_are_not(
   assert list(workdir.glob('profile/**/*.xplane.pb'))
 
 
-def test_two_hosts_stop_together_survive_a_death_and_equal_one(
-  flags, unbroken, tmp_path
-):
-  leader, other = start_two(flags, tmp_path)
-  wait_for_a_save(leader, tmp_path)
-  other.send_signal(signal.SIGINT)
-  assert 'Saved step' in finish(leader, 130)
-  assert 'Training' not in finish(other, 130)
-
-  leader, other = start_two(flags, tmp_path)
+def test_two_hosts_fail_together_and_stop_together(flags, tmp_path):
+  endless = [*flags, '--config.train.steps=10000000']
+  leader, other = start_two(endless, tmp_path)
   wait_for_a_save(leader, tmp_path)
   other.kill()
   finish(other, -signal.SIGKILL)
   leader.communicate(timeout=2 * HEARTBEAT_SECONDS)
   assert leader.returncode
 
-  launcher = Path(__file__).parents[2] / 'launch/local.py'
-  command = [sys.executable, launcher, f'--port={free_port()}', '--', *flags]
-  subprocess.run([*command, f'--workdir={tmp_path}'], check=True, timeout=180)
-  assert model(tmp_path) == pytest.approx(model(unbroken), rel=1e-4)
-  for two, one in zip(
-    read_metrics(tmp_path), read_metrics(unbroken), strict=True
-  ):
-    assert two == pytest.approx(one, abs=1e-4)
+  leader, other = start_two(endless, tmp_path)
+  wait_for_a_save(leader, tmp_path)
+  other.send_signal(signal.SIGINT)
+  said = finish(leader, 130)
+  assert 'Resuming at step' in said
+  assert f'Saved step {steps_saved(tmp_path)[-1]}.' in said
+  assert 'Resuming' not in finish(other, 130)
 
-  # One process of four devices goes on from there.
-  four = os.environ | {'JAX_NUM_CPU_DEVICES': '4'}
-  said = finish(
-    start(flags, tmp_path, f'--config.train.steps={STEPS + 10}', env=four)
-  )
-  assert f'Resuming at step {STEPS}' in said
+
+def test_two_hosts_equal_one_and_other_devices_go_on(flags, tmp_path, cli):
+  short = [*flags, '--config.train.steps=60', '--config.data.memory_mb=0']
+  one, two = tmp_path / 'one', tmp_path / 'two'
+  launcher = Path(__file__).parents[2] / 'launch/local.py'
+  command = [sys.executable, launcher, f'--port={free_port()}', '--', *short]
+  subprocess.run([*command, f'--workdir={two}'], check=True, timeout=180)
+  assert not cli('train', *short, f'--workdir={one}')
+  assert model(two) == pytest.approx(model(one), rel=1e-5)
+  for found, expected in zip(read_metrics(two), read_metrics(one), strict=True):
+    assert found == pytest.approx(expected, abs=1e-5)
+  assert not cli('train', *flags, '--config.train.steps=70', f'--workdir={two}')
+  assert read_metrics(two)[-1]['step'] == 70

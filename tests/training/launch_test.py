@@ -27,7 +27,8 @@ if 'describe' in sys.argv:
   print(os.environ['STATES'].split(',')[calls.count('"describe"') - 1])
 if sys.argv[-1].startswith('--wrap='):
   os.execvp('sh', ['sh', '-c', sys.argv[-1][7:]])
-sys.exit('coordinator' in sys.argv[-1] and calls.count('coordinator') == 1 and 'ssh' in sys.argv)
+training = 'ssh' in sys.argv and 'coordinator' in sys.argv[-1]
+sys.exit(training and calls.count('coordinator') == 1)
 """
 
 

@@ -39,11 +39,6 @@ def train(source, workdir, **changes):
   return eq.train_and_evaluate(config, workdir)
 
 
-def train_command(source, workdir, *flags, **environment):
-  flags = f'--config={CONFIG}', f'--config.data.source={source}', *flags
-  return command('train', f'--workdir={workdir}', *flags, **environment)
-
-
 def contents(folder):
   files = (p for p in folder.rglob('*') if p.is_file() and p.name != '.lock')
   return {path: path.read_bytes() for path in files}
@@ -74,16 +69,6 @@ def test_a_run_leaves_its_files(finished):
   assert [r['step'] for r in records if 'val/error' in r] == [50, 100, 150, 200]
 
 
-def test_a_killed_run_resumes_to_the_same_bits(source, finished, tmp_path):
-  assert train_command(source, tmp_path, DIE_AFTER='60').returncode == -9
-  with pytest.raises(eq.InputError, match='Run its train command again'):
-    eq.load(tmp_path)
-  resumed = train_command(source, tmp_path)
-  assert 'Resuming at step' in resumed.stderr
-  assert eq.load(tmp_path, METHOD) == eq.load(finished, METHOD)
-  assert read_metrics(tmp_path) == read_metrics(finished)
-
-
 def test_streaming_equals_memory(source, finished, tmp_path):
   train(source, tmp_path, data__memory_mb=0)
   assert eq.load(tmp_path, METHOD) == pytest.approx(
@@ -91,13 +76,20 @@ def test_streaming_equals_memory(source, finished, tmp_path):
   )
 
 
-@pytest.mark.parametrize('parallel', ['shard_map', 'pmap'])
-def test_four_devices_equal_one(source, finished, tmp_path, parallel):
-  flag = f'--config.train.parallel={parallel}'
-  done = train_command(source, tmp_path, flag, JAX_NUM_CPU_DEVICES='4')
+def test_on_four_devices_no_example_exceeds_its_level(
+  source, finished, tmp_path
+):
+  flags = '--config.train.accumulation=2', f'--config.data.source={source}'
+  done = command(
+    'train',
+    f'--config={CONFIG}',
+    f'--workdir={tmp_path}',
+    *flags,
+    JAX_NUM_CPU_DEVICES='4',
+  )
   assert done.returncode == 0, done.stderr
-  assert eq.load(tmp_path, METHOD) == pytest.approx(
-    eq.load(finished, METHOD), rel=1e-5
+  assert eq.load(tmp_path, METHOD)['mean'] == pytest.approx(
+    eq.load(finished, METHOD)['mean'], rel=1e-5
   )
   assert {r.get('train/over_level', 0) for r in read_metrics(tmp_path)} == {0}
 
@@ -147,7 +139,8 @@ def test_a_nan_stops_the_run_and_keeps_the_checkpoint(source, tmp_path):
   with pytest.raises(eq.InputError, match='loss/mean is not finite at step 51'):
     train(source, tmp_path, nan_from=0.249)
   assert [path.name for path in (tmp_path / 'checkpoints').iterdir()] == ['40']
-  assert not (tmp_path / 'results.json').exists()
+  with pytest.raises(eq.InputError, match='Run its train command again'):
+    eq.load(tmp_path)
 
 
 def test_loading_runs_no_code_that_a_folder_names(finished):

@@ -1,4 +1,4 @@
-"""One small run on generated solids, and everything that a user does with it."""
+"""One small run on generated solids, and all that a user does with it."""
 
 import csv
 import json
@@ -20,7 +20,7 @@ from equivariance.views import backbones, frozen, method
 
 
 @pytest.fixture(scope='module')
-def run(tmp_path_factory):
+def run(tmp_path_factory, optimised):
   workdir = tmp_path_factory.mktemp('views')
   changes = {'train.steps': 200, 'model.width': 32, 'data.render.views': 6}
   changes |= {'data.render.size': 32, 'train.validations': 1}

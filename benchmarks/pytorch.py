@@ -1,0 +1,102 @@
+"""Times a config's dense and convolution layers in eager PyTorch.
+
+  python benchmarks/pytorch.py qtae_small [KEY=VALUE ...]
+
+The layers and their input shapes are recorded from our own step. PyTorch then
+runs each forward and backward, with a ReLU and any normalisation, and updates
+them with fused AdamW. It is spared augmentation, losses and all else, so a real
+port would be slower. PEER_PYTHON names another interpreter that has torch.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import time
+
+
+def record(name, *changes):
+  import flax.linen as nn
+  import jax
+  import timing
+
+  from equivariance.training.step import Stepper
+
+  layers = []
+
+  def intercept(call, args, kwargs, context):
+    y, layer = call(*args, **kwargs), context.module
+    kinds = nn.Dense, nn.DenseGeneral, nn.Conv, nn.ConvTranspose, nn.BatchNorm
+    if isinstance(layer, kinds) and context.method_name == '__call__':
+      weights = layer.variables['params']
+      shape = weights['kernel' if 'kernel' in weights else 'scale'].shape
+      key = f'{layer.path} {shape}'
+      layers.append((type(layer).__name__, key, args[0].shape, y.shape, shape))
+    return y
+
+  method, dataset = timing.setting(name, changes)
+  stepper = Stepper(method, method.examples(dataset))
+  state = jax.eval_shape(stepper.initial_state)
+  with nn.intercept_methods(intercept):
+    stepper.lower(state, next(stepper.batches(range(1))))
+  python = os.environ.get('PEER_PYTHON', sys.executable)
+  subprocess.run(
+    [python, __file__], input=json.dumps(layers).encode(), check=True
+  )
+
+
+def replay(layers):
+  import torch
+  from torch import nn
+
+  device = 'cuda' if torch.cuda.is_available() else 'cpu'
+  modules, calls = {}, []
+  for kind, key, before, after, kernel in layers:
+    x = torch.randn(before, device=device)
+    if x.ndim == 4 and 'Dense' not in kind:
+      x = x.permute(
+        0, 3, 1, 2
+      )  # Channels stay last in memory, which is quicker.
+    if kind == 'BatchNorm':
+      x = x if x.ndim == 4 else x.reshape(-1, kernel[0])
+      module = (nn.BatchNorm2d if x.ndim == 4 else nn.BatchNorm1d)(kernel[0])
+    elif 'Conv' in kind:
+      stride = round(max(before[1], after[1]) / min(before[1], after[1]))
+      make = nn.Conv2d if kind == 'Conv' else nn.ConvTranspose2d
+      module = make(*kernel[2:], kernel[0], stride, (kernel[0] - 1) // 2)
+      module = module.to(memory_format=torch.channels_last)
+    else:
+      inputs = torch.Size(
+        kernel[:-1] if len(before) > len(after) else kernel[:1]
+      ).numel()
+      x, module = (
+        x.reshape(-1, inputs),
+        nn.Linear(inputs, torch.Size(kernel).numel() // inputs),
+      )
+    # The first layer's input is data, which needs no gradient.
+    calls.append(
+      (
+        modules.setdefault(key, module.to(device)),
+        x.requires_grad_(bool(calls)),
+      )
+    )
+  optimizer = torch.optim.AdamW(
+    nn.ModuleList(modules.values()).parameters(), fused=True
+  )
+  for limit in (2, 6):
+    steps, start = 0, time.perf_counter()
+    while time.perf_counter() - start < limit:
+      optimizer.zero_grad()
+      outputs = [torch.relu(module(x)) for module, x in calls]
+      torch.autograd.backward(outputs, [y.detach() for y in outputs])
+      optimizer.step()
+      for _, x in calls:
+        x.grad = None
+      steps += 1
+    outputs[-1].sum().item()
+    step = (time.perf_counter() - start) / steps
+  print(json.dumps({'pytorch_step_ms': round(step * 1e3, 1), 'device': device}))
+
+
+if __name__ == '__main__':
+  record(*sys.argv[1:]) if sys.argv[1:] else replay(json.load(sys.stdin))
