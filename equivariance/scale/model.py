@@ -33,7 +33,7 @@ class ScaleModel:
 
   Attributes:
     class_names: the classes, in the order of the columns of `predict`.
-    confidence: a value for `predict` that changed at most 0.2% of the answers
+    confidence: a value for `predict` that changed at most 0.1% of the answers
       on the validation split, or 1 if there was none.
     exact_resolutions: those in the trained range to which downsampling commutes
       with `features`.

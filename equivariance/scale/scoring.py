@@ -16,7 +16,7 @@ from equivariance.scale.model import ScaleModel
 
 _EQUIVARIANCE_IMAGES, _MOST_SIZES = 16, 24
 # The share of answers that stopping early may change.
-_BUDGET_CHANGES = 0.002
+_BUDGET_CHANGES = 0.001
 
 
 class Scores(NamedTuple):

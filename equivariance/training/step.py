@@ -188,7 +188,7 @@ class Stepper:
     if not platform:
       return self._step.lower(state, self._store, given)
     traced = self._step.trace(state, self._store, given)
-    return traced.lower(lowering_platforms=[platform])
+    return traced.lower(lowering_platforms=(platform,))
 
   def compile(self, state: State, given: Any) -> None:
     """Compiles ahead of the first call, so that it can be timed apart."""

@@ -1,0 +1,94 @@
+"""Draws the manual's pictures: python docs/pictures.py RUNS
+
+RUNS holds the runs quickstart, qtae_demo, cyclic_demo, parts_demo and views_demo.
+"""
+
+import functools
+import sys
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import numpy as np
+
+import equivariance as eq
+from equivariance.parts.showing import overlay
+
+HERE = Path(__file__).parent
+
+
+def pictures(source, side, count):
+  config = eq.default_config('').data
+  config.source, config.render.views, config.render.size = source, 8, 128
+  dataset = eq.data.load(config, eq.PictureFormat((side, side)))
+  return dataset, dataset.floats(dataset.sample('test', count))
+
+
+def overview(load):
+  digits, faces = (
+    pictures('builtin:digits', 28, 8)[1],
+    pictures('builtin:faces', 64, 8)[1],
+  )
+  scale, parts, views = map(load, ('quickstart', 'parts_demo', 'views_demo'))
+  small = [eq.scale.downsample(digits[0], side) for side in (28, 16, 11, 8)]
+  solids = pictures('builtin:solids', 96, 1)[0]
+  lamp = solids.floats(
+    [r for r in solids.rows('test') if 'lamp' in solids.names[r]][:8]
+  )
+  chances = views.predict([lamp])[0]
+  points = parts.landmarks(faces) / 32 - 1
+  rows = {
+    'scale: a digit at four sizes, and one feature map of each': [
+      *small,
+      *(maps[..., 0] for maps in scale.features(small)),
+    ],
+    'qtae: one embedding, rolled': load('qtae_demo').sweep(
+      digits[1], 'rotation', 8
+    )[0],
+    'cyclic: a digit, then its handwriting as other classes': [
+      digits[2],
+      *load('cyclic_demo').swap(digits[[2] * 7], range(7)),
+    ],
+    "parts: found without labels, then the first face with each one's appearance": [
+      *(overlay(faces[i], points[i], (192, 192)) for i in range(4)),
+      *parts.transfer(faces[0], faces[:4]),
+    ],
+    f'views: in any order, a {views.class_names[chances.argmax()]}': lamp,
+  }
+  figure = plt.figure(figsize=(7, 5.8), layout='constrained')
+  for panel, (title, row) in zip(
+    figure.subfigures(5), rows.items(), strict=True
+  ):
+    panel.suptitle(title, x=0.01, ha='left', size=10)
+    for axes, image in zip(panel.subplots(1, 8), row, strict=True):
+      axes.imshow(np.squeeze(image), cmap='gray')
+      axes.set_axis_off()
+  figure.savefig(HERE / 'overview.png', dpi=100)
+
+
+def audit(load):
+  model, (resnet, weights) = load('quickstart'), eq.views.pretrained_backbone()
+  digits = pictures('builtin:digits', 28, 16)[1]
+  features = functools.partial(
+    model.network.apply, {'params': model.params}, method='features'
+  )
+  large = eq.scale.resample(digits, 128).repeat(3, 3)
+  figure, axes = plt.subplots(figsize=(6, 2.8), layout='constrained')
+  for name, f, x in (
+    ('ResNet-18', functools.partial(resnet.apply, weights), large),
+    ('quickstart', features, digits),
+  ):
+    profile = eq.audit.layer_profile(
+      f, x, eq.audit.ideal_rescale(x.shape[1] // 2)
+    )
+    errors = [layer.error for layer in profile.values()]
+    axes.semilogy(
+      np.linspace(0, 1, len(errors)), errors, 'o-', ms=3, label=name
+    )
+  axes.set(xlabel='depth', ylabel='relative error')
+  axes.legend(frameon=False)
+  figure.savefig(HERE / 'audit.png', dpi=100)
+
+
+if __name__ == '__main__':
+  for draw in (overview, audit):
+    draw(lambda name: eq.load(Path(sys.argv[1], name)))
