@@ -20,13 +20,14 @@ def record(name, *changes):
   import jax
   import timing
 
+  from equivariance.networks.blocks import BatchNorm
   from equivariance.training.step import Stepper
 
   layers = []
 
   def intercept(call, args, kwargs, context):
     y, layer = call(*args, **kwargs), context.module
-    kinds = nn.Dense, nn.DenseGeneral, nn.Conv, nn.ConvTranspose, nn.BatchNorm
+    kinds = nn.Dense, nn.DenseGeneral, nn.Conv, nn.ConvTranspose, BatchNorm
     if isinstance(layer, kinds) and context.method_name == '__call__':
       weights = layer.variables['params']
       shape = weights['kernel' if 'kernel' in weights else 'scale'].shape

@@ -1,6 +1,6 @@
 """Draws the manual's pictures: python docs/pictures.py RUNS
 
-RUNS holds the runs quickstart, qtae_demo, cyclic_demo, parts_demo and views_demo.
+RUNS holds the run of each demo config, and of quickstart, under its name.
 """
 
 import functools
@@ -48,7 +48,7 @@ def overview(load):
       digits[2],
       *load('cyclic_demo').swap(digits[[2] * 7], range(7)),
     ],
-    "parts: found without labels, then the first face with each one's appearance": [
+    'parts: found without labels, then one face in the look of each': [
       *(overlay(faces[i], points[i], (192, 192)) for i in range(4)),
       *parts.transfer(faces[0], faces[:4]),
     ],

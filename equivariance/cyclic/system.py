@@ -33,12 +33,13 @@ class System:
   def build(cls, config: ConfigDict, classes: int, channels: int) -> 'System':
     model, options = config.model, config.network
 
-    def encoder(features: int) -> networks.Encoder:
-      return networks.Encoder(features=features, **options)
+    def encoder(features: int, bias: bool = True) -> networks.Encoder:
+      return networks.Encoder(features=features, bias=bias, **options)
 
     generator = ConditionalAutoEncoder(
       classes,
-      encoder(2 * model.code_size),
+      # Standardising cancels a bias, which Adam would then move at random.
+      encoder(2 * model.code_size, bias=model.variational),
       networks.Decoder(shape=(*config.picture.size, channels), **options),
       model.embedding,
       model.logarithmic,

@@ -1,7 +1,5 @@
 """Small networks that a condition, such as a class, can steer."""
 
-from typing import Any
-
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
@@ -52,18 +50,47 @@ def dropout(
   return x * jax.vmap(kept)(keys) / (1 - rate)
 
 
-def batch_norm(
-  axis: str | None, momentum: float = 0.9, epsilon: float = 1e-5, **options: Any
-) -> nn.BatchNorm:
-  """Over the global batch on the device `axis`, or else by running averages."""
-  return nn.BatchNorm(
-    axis is None,
-    momentum=momentum,
-    epsilon=epsilon,
-    axis_name=axis,
-    use_fast_variance=False,
-    **options,
-  )
+class BatchNorm(nn.Module):
+  """Over the global batch on the device `axis`, or else by running averages.
+
+  Flax's would weigh every device alike, however much of it `mask` hides.
+  """
+
+  axis: str | None
+  momentum: float = 0.9
+  epsilon: float = 1e-5
+
+  @nn.compact
+  def __call__(self, x: jax.Array, mask: jax.Array | None = None) -> jax.Array:
+    """`mask` covers the leading axes of `x`, and marks what counts."""
+    shape = x.shape[-1:]
+    running_mean = self.variable('batch_stats', 'mean', jnp.zeros, shape)
+    running_var = self.variable('batch_stats', 'var', jnp.ones, shape)
+    mean, var = running_mean.value, running_var.value
+    if self.axis:
+      flat = x.reshape(-1, *shape)
+      weights = (
+        jnp.ones(len(flat))
+        if mask is None
+        else mask.ravel().repeat(len(flat) // mask.size)
+      )
+      weights = weights / jax.lax.psum(weights.sum(), self.axis)
+
+      def average(values: jax.Array) -> jax.Array:
+        return jax.lax.psum(
+          jnp.matmul(weights, values, precision='highest'), self.axis
+        )
+
+      mean = average(flat)
+      var = average((flat - mean) ** 2)
+      for running, now in (running_mean, mean), (running_var, var):
+        running.value = (
+          self.momentum * running.value + (1 - self.momentum) * now
+        )
+    gain = self.param('scale', nn.initializers.ones, shape) * jax.lax.rsqrt(
+      var + self.epsilon
+    )
+    return (x - mean) * gain + self.param('bias', nn.initializers.zeros, shape)
 
 
 class Modulate(nn.Module):

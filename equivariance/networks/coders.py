@@ -35,6 +35,7 @@ class _Coder(nn.Module):
     learned_warp: whether 'dense' and 'gated' align a picture on its way in and
       place it on its way out, each with a `LearnedWarp`.
     stages: the channels of 'conv', which halves the size at each.
+    bias: whether the layer that gives a code or flat pixels has one.
   """
 
   architecture: str = 'dense'
@@ -44,6 +45,7 @@ class _Coder(nn.Module):
   linear_path: bool = True
   learned_warp: bool = False
   stages: Sequence[int] = (16, 32, 64, 64)
+  bias: bool = True
 
   def _map(
     self, x: jax.Array, features: int, condition: jax.Array | None = None
@@ -51,7 +53,7 @@ class _Coder(nn.Module):
     hidden = _BODIES[self.architecture](self.width, self.depth)(x, condition)
     if self.linear_path:
       hidden = jnp.concatenate([x, hidden], -1)
-    return nn.Dense(features, kernel_init=blocks.SMALL)(hidden)
+    return nn.Dense(features, self.bias, kernel_init=blocks.SMALL)(hidden)
 
 
 class Encoder(_Coder):
@@ -65,7 +67,7 @@ class Encoder(_Coder):
       for index, channels in enumerate(self.stages):
         images = nn.Conv(channels, (3, 3) if index else (5, 5))(images)
         images = nn.relu(nn.max_pool(images, (2, 2), (2, 2), 'SAME'))
-      code = nn.Dense(self.features)(images.reshape(len(images), -1))
+      code = nn.Dense(self.features, self.bias)(images.reshape(len(images), -1))
     elif self.architecture in ('dense', 'gated'):
       flat = images.reshape(len(images), -1)
       if self.learned_warp:

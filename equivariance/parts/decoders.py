@@ -4,7 +4,7 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from equivariance.networks.blocks import batch_norm
+from equivariance.networks.blocks import BatchNorm
 from equivariance.parts import geometry
 from equivariance.parts.geometry import Parts
 
@@ -55,7 +55,7 @@ class PaintingDecoder(nn.Module):
     x, stages = given(4), (self.size // 4).bit_length() - 1
     for first, second in (*_STAGES[: stages - 1], _STAGES[-1]):
       x = nn.Conv(first * self.width // 4, (4, 4), use_bias=False)(x)
-      x = nn.relu(batch_norm(self.axis, 0.99, 1e-3)(x))
+      x = nn.relu(BatchNorm(self.axis, 0.99, 1e-3)(x))
       x = nn.relu(nn.ConvTranspose(second * self.width // 4, (4, 4), (2, 2))(x))
       x = jnp.concatenate([x, given(x.shape[1])], -1)
     return nn.sigmoid(nn.Conv(self.channels, (6, 6))(x))
@@ -71,5 +71,5 @@ class PatchAdversary(nn.Module):
   def __call__(self, x: jax.Array) -> jax.Array:
     for share, stride in (8, 1), (4, 2), (2, 2), (1, 2):
       x = nn.Conv(max(self.width // share, 1), (4, 4), stride, 'VALID')(x)
-      x = batch_norm(self.axis, 0.99, 1e-3)(nn.leaky_relu(x, 0.2))
+      x = BatchNorm(self.axis, 0.99, 1e-3)(nn.leaky_relu(x, 0.2))
     return nn.Dense(1)(x.reshape(len(x), -1))[:, 0]

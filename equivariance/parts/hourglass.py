@@ -5,7 +5,7 @@ import functools
 import flax.linen as nn
 import jax
 
-from equivariance.networks.blocks import batch_norm, dropout, upsample
+from equivariance.networks.blocks import BatchNorm, dropout, upsample
 from equivariance.parts import geometry
 from equivariance.parts.geometry import Parts
 
@@ -30,7 +30,7 @@ class Residual(nn.Module):
   def __call__(self, x: jax.Array) -> jax.Array:
     y, half = x, self.width // 2
     for width, side in (half, 1), (half, 3), (self.width, 1):
-      y = _conv(width, (side, side))(nn.relu(batch_norm(self.axis)(y)))
+      y = _conv(width, (side, side))(nn.relu(BatchNorm(self.axis)(y)))
     return y + (x if x.shape == y.shape else _conv(self.width, (1, 1))(x))
 
 
@@ -68,11 +68,11 @@ class HourglassEncoder(nn.Module):
 
     def head(x: jax.Array, features: int, use: int) -> jax.Array:
       x = _conv(self.width, (1, 1))(dropout(x, 0.2, keys, use))
-      x = nn.relu(batch_norm(self.axis)(x))
+      x = nn.relu(BatchNorm(self.axis)(x))
       return _conv(features, (1, 1), precision='highest')(x)
 
     x = _conv(self.width // 4, (6, 6), 2)(images)
-    x = nn.relu(batch_norm(self.axis)(x))
+    x = nn.relu(BatchNorm(self.axis)(x))
     if x.shape[1] > map_size(images.shape[1]):
       x = block(_pool(block(x, self.width // 2)), self.width // 2)
     x = block(x)

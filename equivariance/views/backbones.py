@@ -11,7 +11,7 @@ import flax.linen as nn
 import jax
 import numpy as np
 
-from equivariance.networks.blocks import batch_norm, space_to_depth
+from equivariance.networks.blocks import BatchNorm, space_to_depth
 
 _MEAN = np.array([0.485, 0.456, 0.406], np.float32)
 _DEVIATION = np.array([0.229, 0.224, 0.225], np.float32)
@@ -47,8 +47,7 @@ class ResNet(nn.Module):
         kernel_init=nn.initializers.he_normal(),
         name=names[0],
       )(x)
-      counted = None if mask is None else mask[:, None, None, None]
-      return batch_norm(axis, name=names[1])(x, mask=counted)
+      return BatchNorm(axis, name=names[1])(x, mask)
 
     x = nn.relu(
       layer((images - _MEAN) / _DEVIATION, ('conv1', 'bn1'), 64, 7, 2)
@@ -118,12 +117,11 @@ class SmallNet(nn.Module):
     mask: jax.Array | None = None,
   ) -> jax.Array:
     x = (images - _MEAN) / _DEVIATION
-    counted = None if mask is None else mask[:, None, None, None]
     for index, width in enumerate(self.widths):
       x = nn.Conv(width, (3, 3), use_bias=False)(
         space_to_depth(x, 2 if index else 4)
       )
-      x = nn.relu(batch_norm(axis)(x, mask=counted))
+      x = nn.relu(BatchNorm(axis)(x, mask))
     return x.mean((1, 2))
 
 

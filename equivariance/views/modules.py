@@ -12,7 +12,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from equivariance.networks.blocks import batch_norm, dropout
+from equivariance.networks.blocks import BatchNorm, dropout
 from equivariance.views.transport import CORNERS, MASKED, transport_plan, unit
 
 SLOT_POOLS = ('mean', 'max', 'concatenate')
@@ -120,7 +120,7 @@ class CanonicalViews(PooledViews):
       return _dense(features)(nn.relu(_dense(64)(x)))
 
     def feed_forward(x: jax.Array) -> jax.Array:
-      hidden = batch_norm(axis)(_dense(4 * width, use_bias=False)(x))
+      hidden = BatchNorm(axis)(_dense(4 * width, use_bias=False)(x))
       return x + _dense(width)(nn.relu(hidden))
 
     x = jnp.where(mask[..., None], x, 0)

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from ml_collections import ConfigDict
 
 from equivariance.method import Variables
-from equivariance.networks.blocks import batch_norm
+from equivariance.networks.blocks import BatchNorm
 from equivariance.views.backbones import BACKBONES
 from equivariance.views.modules import CanonicalViews, PooledViews, Recognition
 
@@ -32,7 +32,7 @@ class Recogniser(nn.Module):
     keys: jax.Array | None = None,
   ) -> Recognition:
     if self.standardise:
-      x = batch_norm(axis, epsilon=1e-3)(x, mask=mask[..., None])
+      x = BatchNorm(axis, epsilon=1e-3)(x, mask)
     return self.views(x, mask, axis, keys)
 
 
