@@ -13,6 +13,7 @@ from equivariance.scale.modules import Nonlinearity, Residual, SpectralConv
 from equivariance.scale.networks import Classifier, Segmenter, Trunk
 from equivariance.scale.spectrum import Spectrum, to_pixels, to_spectrum
 from equivariance.transforms import downsample, resample
+from equivariance.transforms.resample import resample_signals
 
 __all__ = [
   'Classifier',
@@ -31,6 +32,7 @@ __all__ = [
   'nonlinearity',
   'pooled_relu',
   'resample',
+  'resample_signals',
   'shaped_bands',
   'spectral_conv',
   'to_pixels',

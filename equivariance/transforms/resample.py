@@ -56,6 +56,11 @@ def downsample(images: Array, size: int | tuple[int, int]) -> Array:
   return resample(images, size)
 
 
+def resample_signals(signals: Array, length: int) -> Array:
+  """`resample` for signals (..., L, C)."""
+  return resample(signals[..., None, :], (length, 1))[..., 0, :]
+
+
 @functools.lru_cache(maxsize=256)
 def resampling_matrix(old: int, new: int) -> np.ndarray:
   """`resample` along one axis as a (new, old) matrix, for a small `new`."""

@@ -57,11 +57,9 @@ def test_features_commute_with_downsampling(size, smaller, options):
 def test_signals_are_exact_and_their_convolution_is_circular():
   x = noise(2, 41, 2)
   features = function(scale.Trunk((5, 10, 20), **BLOCKS), x, 'features')
-  audit.assert_equivariant(
-    lambda x: features(x[:, :, 0])[:, :, None],
-    x[:, :, None],
-    audit.ideal_rescale((22, 1)),
-    tolerance=2e-6,
+  expected = scale.resample_signals(features(x), 11)
+  assert (
+    relative_error(features(scale.resample_signals(x, 22)), expected) < 2e-6
   )
   taps = noise(3, 2, 1)
   found = scale.spectral_conv(scale.to_spectrum(x, (4, 20)), taps, 41).pixels(
