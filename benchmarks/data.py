@@ -56,11 +56,12 @@ def ours(folder, side):
     streamed_config(folder).data, PictureFormat((int(side),) * 2)
   )
   examples = data.Examples(np.arange(len(dataset)), {'image': dataset.images})
-  steps = range(len(dataset) // BATCH)
+  steps = range(10**6)
   stream = batches(
     examples, Sampler(examples, BATCH, 0), steps, np.arange(BATCH)
   )
   report_rate(f'ours, to {side} px', (len(batch['image']) for batch in stream))
+  stream.close()
 
 
 def peer(folder, side):
@@ -73,17 +74,20 @@ def peer(folder, side):
     transforms.PILToTensor(),
   ]
   pictures = datasets.ImageFolder(folder, transforms.Compose(prepare))
+  endless = torch.utils.data.RandomSampler(pictures, num_samples=10**7)
   loader = torch.utils.data.DataLoader(
-    pictures, BATCH, shuffle=True, num_workers=os.cpu_count()
+    pictures, BATCH, sampler=endless, num_workers=os.cpu_count()
   )
   report_rate(f'torchvision, to {side} px', (len(x) for x, _ in loader))
 
 
 def report_rate(name, counts):
-  for _ in range(8):  # Starting the workers is not timed.
-    next(counts)
-  start = time.perf_counter()
-  print(f'{name}: {sum(counts) / (time.perf_counter() - start):.0f} pictures/s')
+  next(counts)
+  for limit in (2, 5):  # The first round lets every worker start.
+    total, start = 0, time.perf_counter()
+    while (spent := time.perf_counter() - start) < limit:
+      total += next(counts)
+  print(f'{name}: {total / spent:.0f} pictures/s')
 
 
 def stream(folder, steps=200):

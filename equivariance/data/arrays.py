@@ -32,7 +32,7 @@ def from_memory(
   except InputError as error:
     raise InputError(f'data[{key!r}]: {error}') from error
 
-  def read(rows: np.ndarray, _: Size | None) -> tuple[np.ndarray, Size]:
+  def read(rows: np.ndarray, _: object) -> tuple[np.ndarray, Size]:
     stack = np.stack([images[row] for row in rows])
     return stack, stack.shape[1:3]
 
@@ -83,7 +83,7 @@ def from_arrays(
   starts = np.cumsum([0, *map(len, stacks)])
   span = value_range or _value_range(stacks, name)
 
-  def read(rows: np.ndarray, _: Size | None) -> tuple[np.ndarray, Size]:
+  def read(rows: np.ndarray, _: object) -> tuple[np.ndarray, Size]:
     # HDF5 wants rows in increasing order, and each once.
     wanted, order = np.unique(rows, return_inverse=True)
     pieces = np.split(wanted, np.searchsorted(wanted, starts[1:-1]))

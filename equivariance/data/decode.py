@@ -7,7 +7,7 @@ from PIL import ExifTags, Image, ImageOps
 
 from equivariance.data.source import Size
 from equivariance.errors import InputError
-from equivariance.pictures import from_pillow
+from equivariance.pictures import PictureFormat, from_pillow
 from equivariance.rendering.shapes import is_mesh
 
 SUFFIXES = (
@@ -27,21 +27,29 @@ def is_example(name: str) -> bool:
   return is_picture(name) or is_mesh(name)
 
 
-def decode(content: bytes, enough: Size | None) -> tuple[np.ndarray, Size]:
+def decode(
+  content: bytes, form: PictureFormat | None
+) -> tuple[np.ndarray, Size]:
   """The upright picture as a stack of one, and its full (height, width).
 
-  A JPEG much larger than `enough` is decoded smaller, which is far quicker.
+  A JPEG much larger than `form` needs is decoded smaller, which is far quicker.
   """
   try:
     with Image.open(io.BytesIO(content), formats=_FORMATS) as image:
       width, height = image.size
-      if enough:
-        image.draft(None, (2 * max(enough),) * 2)
+      if form and not form.ideal:
+        image.draft(None, (2 * max(form.size),) * 2)
       reduced = image.size != (width, height)
-      if image.getexif().get(ExifTags.Base.Orientation) in _QUARTER_TURNS:
+      turn = image.getexif().get(ExifTags.Base.Orientation, 1)
+      if turn in _QUARTER_TURNS:
         width, height = height, width
-      ImageOps.exif_transpose(image, in_place=True)
+      if turn != 1:
+        ImageOps.exif_transpose(image, in_place=True)
       size = (height, width) if reduced else (image.height, image.width)
+      stretched = form and not (form.ideal or form.pad) and form.size != size
+      if form and stretched and image.format == 'JPEG' and image.mode == 'RGB':
+        # What `fit` would do, without a copy of the large picture.
+        return from_pillow(image.resize(form.size[::-1]))[None], size
       return from_pillow(image)[None], size
   except InputError:
     raise

@@ -13,6 +13,7 @@ from equivariance.data.renders import Shapes
 from equivariance.data.source import EMPTY_FOLDER, Size, Source
 from equivariance.data.splits import SPELLINGS
 from equivariance.errors import InputError, listing
+from equivariance.pictures import PictureFormat
 from equivariance.rendering.shapes import is_mesh, read_shape
 
 # Pictures beside meshes are their textures, unless there are many times more.
@@ -79,8 +80,8 @@ def from_files(
       files=True,
     )
 
-  def read(rows: np.ndarray, enough: Size | None) -> tuple[np.ndarray, Size]:
-    return decode(container.read(files[rows[0]]), enough)
+  def read(rows: np.ndarray, form: PictureFormat) -> tuple[np.ndarray, Size]:
+    return decode(container.read(files[rows[0]]), form)
 
   return Source(name, files, read, table, left_out=left_out, files=True)
 

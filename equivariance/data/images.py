@@ -121,11 +121,15 @@ def _read(
   source: Source, form: PictureFormat, rows: np.ndarray, check: bool = False
 ) -> tuple[np.ndarray, Size, int]:
   """Prepared pictures, their full size and, if asked, a checksum."""
-  stack, size = source.read(rows, None if form.ideal else form.size)
+  stack, size = source.read(rows, form)
   # Grey is often saved as colour. A few pixels settle it for most colour.
-  if stack.shape[3] == 3 and all(
-    (part[..., 1:] == part[..., :1]).all()
-    for part in (stack[:, ::8, ::8], stack)
+  if (
+    check
+    and stack.shape[3] == 3
+    and all(
+      (part[..., 1:] == part[..., :1]).all()
+      for part in (stack[:, ::8, ::8], stack)
+    )
   ):
     stack = stack[..., :1]
   checksum = zlib.crc32(np.ascontiguousarray(stack).data) if check else 0

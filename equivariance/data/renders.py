@@ -102,7 +102,7 @@ def as_pictures(shapes: Shapes, config: ConfigDict) -> Source:
   options = checked_options(config)
   views, side, count = options['views'], options['size'], len(shapes.names)
 
-  def read(rows: np.ndarray, _: Size | None) -> tuple[np.ndarray, Size]:
+  def read(rows: np.ndarray, _: object) -> tuple[np.ndarray, Size]:
     drawn = {i: _cached(shapes, i, options) for i in set(rows // views)}
     return np.stack([drawn[row // views][row % views] for row in rows]), (
       side,

@@ -5,12 +5,15 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
+from equivariance.pictures import PictureFormat
+
 EMPTY_FOLDER = 'an empty folder'
 
 Size = tuple[int, int]
-# Given rows, and a size below which more detail is of no use, returns their
-# pictures (N, h, w, C) and their full size. Bad ones raise an InputError.
-Reader = Callable[[np.ndarray, Size | None], tuple[np.ndarray, Size]]
+# Given rows, and the format that they are for, returns their pictures
+# (N, h, w, C) and their full size. It may shrink them on the way, as the format
+# would. Bad ones raise an InputError.
+Reader = Callable[[np.ndarray, PictureFormat], tuple[np.ndarray, Size]]
 
 
 @dataclasses.dataclass(frozen=True)

@@ -13,6 +13,7 @@ from equivariance.data.decode import decode
 from equivariance.data.source import Size, Source
 from equivariance.data.splits import SPELLINGS
 from equivariance.errors import InputError, listing
+from equivariance.pictures import PictureFormat
 
 _FORMAT = 'array_record'
 
@@ -43,11 +44,11 @@ def from_tfds(name: str, image_field: str) -> Source:
   places = [(p, i) for p, part in enumerate(parts) for i in range(len(part))]
   lock = threading.Lock()  # The readers open their files on first use.
 
-  def read(rows: np.ndarray, enough: Size | None) -> tuple[np.ndarray, Size]:
+  def read(rows: np.ndarray, form: PictureFormat) -> tuple[np.ndarray, Size]:
     part, index = places[rows[0]]
     with lock:
       content = parts[part][index][key]
-    return decode(content, enough)
+    return decode(content, form)
 
   records = [
     flatten({k: v for k, v in record.items() if k not in pictured})

@@ -4,7 +4,10 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from equivariance.networks.blocks import BatchNorm
+from equivariance.networks.blocks import (
+  BatchNorm,
+  depth_to_space,
+)
 from equivariance.parts import geometry
 from equivariance.parts.geometry import Parts
 
@@ -17,6 +20,24 @@ _GROUPS = {
   8: (slice(4), slice(2, 4)),
   16: (slice(None), slice(4, None)),
 }
+
+
+class Enlarge(nn.Module):
+  """A 4x4 transposed convolution of stride 2, as one matrix product.
+
+  XLA's own is ten times slower on CPU.
+  """
+
+  features: int
+
+  @nn.compact
+  def __call__(self, x: jax.Array) -> jax.Array:
+    x = jnp.pad(x, [(0, 0), (1, 1), (1, 1), (0, 0)])
+    halves = slice(None, -1), slice(1, None)
+    near = jnp.concatenate([x[:, i, j] for i in halves for j in halves], -1)
+    x = depth_to_space(nn.Dense(4 * self.features, use_bias=False)(near), 2)
+    bias = self.param('bias', nn.initializers.zeros, (self.features,))
+    return x[:, 1:-1, 1:-1] + bias
 
 
 class PaintingDecoder(nn.Module):
@@ -56,7 +77,7 @@ class PaintingDecoder(nn.Module):
     for first, second in (*_STAGES[: stages - 1], _STAGES[-1]):
       x = nn.Conv(first * self.width // 4, (4, 4), use_bias=False)(x)
       x = nn.relu(BatchNorm(self.axis, 0.99, 1e-3)(x))
-      x = nn.relu(nn.ConvTranspose(second * self.width // 4, (4, 4), (2, 2))(x))
+      x = nn.relu(Enlarge(second * self.width // 4)(x))
       x = jnp.concatenate([x, given(x.shape[1])], -1)
     return nn.sigmoid(nn.Conv(self.channels, (6, 6))(x))
 

@@ -59,6 +59,8 @@ def read_shape(content: bytes, name: str, up: str = 'z') -> Shape:
   """Reads a file's geometry. `name` gives its format. GLB always has y up."""
   import trimesh
 
+  if not content.strip():
+    raise InputError('The file is empty: export it again.')
   kind = name.lower().rpartition('.')[2]
   try:
     scene = trimesh.load_scene(

@@ -43,10 +43,11 @@ def _lines(axes: Any, figure: Lines) -> None:
   if np.asarray(x).dtype.kind == 'U':
     axes.tick_params('x', labelsize=8, labelrotation=20)
   else:
-    axes.xaxis.get_major_locator().set_params(integer=True, nbins=6)
+    axes.xaxis.get_major_locator().set_params(integer=True, nbins=5)
   if figure.logarithmic:
     axes.set_yscale('symlog', linthresh=1e-7)
-    axes.set_ylim(bottom=0)
+    axes.set_ylim(0, max(axes.get_ylim()[1], 2))
+    axes.yaxis.set_major_formatter('{x:g}')
   if len(figure.series) > 1:
     axes.legend(frameon=False)
 

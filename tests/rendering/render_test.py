@@ -130,7 +130,7 @@ def test_render_writes_a_source_resumes_and_overwrites_nothing(tmp_path, cli):
       archive.writestr(name, exported(BOX, 'off'))
     archive.writestr('b/bad.stl', b'')
   command = 'render', f'--input={source}', f'--output={tmp_path}/out'
-  assert 'b/bad.stl: It is' in cli(*command)
+  assert 'b/bad.stl: The file is empty' in cli(*command)
   views = sorted((tmp_path / 'out').rglob('*.png'))
   assert (len(views), Image.open(views[0]).size) == (60, (224, 224))
   record = json.loads((views[0].parent / 'cameras.json').read_text())
