@@ -1,4 +1,10 @@
-"""BBC Pose with the paper's network and its adversary."""
+"""BBC Pose with the paper's network and its adversary.
+
+  equivariance train --config=parts_bbc_pose --workdir=DIR \
+    --config.data.source=frames.csv
+
+Not run on the real data; the tests trace it on a stand-in.
+"""
 
 from ml_collections import ConfigDict
 

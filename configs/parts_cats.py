@@ -1,4 +1,10 @@
-"""Cat Head with the paper's network and 20 parts."""
+"""Cat Head with the paper's network and 20 parts.
+
+  equivariance train --config=parts_cats --workdir=DIR \
+    --config.data.source=heads.csv
+
+Not run on the real data; the tests trace it on a stand-in.
+"""
 
 from ml_collections import ConfigDict
 

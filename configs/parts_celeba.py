@@ -1,4 +1,10 @@
-"""CelebA, scored on MAFL, with the paper's network and its adversary."""
+"""CelebA, scored on MAFL, with the paper's network and its adversary.
+
+  equivariance train --config=parts_celeba --workdir=DIR \
+    --config.data.source=faces.csv
+
+Not run on the real data; the tests trace it on a stand-in.
+"""
 
 from ml_collections import ConfigDict
 

@@ -1,4 +1,10 @@
-"""CUB birds with the paper's network. Hidden landmarks are left empty."""
+"""CUB birds with the paper's network. Hidden landmarks are left empty.
+
+  equivariance train --config=parts_cub --workdir=DIR \
+    --config.data.source=birds.csv
+
+Not run on the real data; the tests trace it on a stand-in.
+"""
 
 from ml_collections import ConfigDict
 

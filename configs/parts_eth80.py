@@ -1,4 +1,11 @@
-"""Six parts of ETH-80's cars, seen from above and aslant."""
+"""Six parts of ETH-80's cars, from all sides.
+
+  equivariance train --config=parts_eth80 --workdir=DIR \
+    --config.data.source=eth80.npz
+
+One core of an AMD EPYC (Zen 5), 100 seconds: the parts stay apart and follow
+the outline, but do not tell front from back.
+"""
 
 from ml_collections import ConfigDict
 

@@ -1,4 +1,10 @@
-"""Human3.6M with the network and defaults of the authors' code."""
+"""Human3.6M with the network and defaults of the authors' code.
+
+  equivariance train --config=parts_human36m --workdir=DIR \
+    --config.data.source=frames.csv
+
+Not run on the real data; the tests trace it on a stand-in.
+"""
 
 from ml_collections import ConfigDict
 

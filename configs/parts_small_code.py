@@ -1,4 +1,10 @@
-"""`parts_small` with the losses of the authors' code."""
+"""`parts_small` with the losses of the authors' code.
+
+  equivariance train --config=parts_small_code --workdir=DIR \
+    --config.data.source=lfw.zip
+
+One core of an AMD EPYC (Zen 5), 2 minutes: landmark error 11.71.
+"""
 
 from ml_collections import ConfigDict
 

@@ -2,7 +2,7 @@
 
   equivariance train --config=quickstart --workdir=DIR
 
-Two cores of an AMD EPYC (Zen 5), 85 seconds: accuracy 0.989.
+One core of an AMD EPYC (Zen 5), 2 minutes: accuracy 0.987.
 """
 
 from ml_collections import ConfigDict

@@ -1,4 +1,10 @@
-"""Baseline: a CNN, to which every picture is enlarged."""
+"""Baseline: a CNN, to which every picture is enlarged.
+
+  equivariance train --config=scale_brief_cnn --workdir=DIR \
+    --config.data.source=mnist/
+
+One core of an AMD EPYC (Zen 5), 40 seconds: accuracy 0.9854.
+"""
 
 from ml_collections import ConfigDict
 

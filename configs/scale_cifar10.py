@@ -1,4 +1,10 @@
-"""CIFAR-10 at mixed resolutions from 16 to 32, with pooling."""
+"""CIFAR-10 at mixed resolutions from 16 to 32, with pooling.
+
+  equivariance train --config=scale_cifar10 --workdir=DIR \
+    --config.data.source=cifar10.zip
+
+One core of an AMD EPYC (Zen 5), 5 minutes: accuracy 0.619.
+"""
 
 from ml_collections import ConfigDict
 

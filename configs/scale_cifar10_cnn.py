@@ -1,4 +1,10 @@
-"""Baseline: a CNN with `scale_cifar10`'s widths, data and training time."""
+"""Baseline: a CNN with `scale_cifar10`'s widths, data and training time.
+
+  equivariance train --config=scale_cifar10_cnn --workdir=DIR \
+    --config.data.source=cifar10.zip
+
+One core of an AMD EPYC (Zen 5), 5 minutes: accuracy 0.695.
+"""
 
 from ml_collections import ConfigDict
 

@@ -1,4 +1,10 @@
-"""A folder of photographs in classes, each at its own size up to 256 pixels."""
+"""A folder of photographs in classes, each at its own size up to 256 pixels.
+
+  equivariance train --config=scale_photos --workdir=DIR \
+    --config.data.source=photos/
+
+Not run on a real folder of photographs. docs/speed.md times its step.
+"""
 
 from ml_collections import ConfigDict
 

@@ -1,4 +1,10 @@
-"""`scale_small` with the paper's only augmentation, circular shifts."""
+"""`scale_small` with the paper's only augmentation, circular shifts.
+
+  equivariance train --config=scale_small_shifts --workdir=DIR \
+    --config.data.source=mnist/
+
+One core of an AMD EPYC (Zen 5), 12 minutes: accuracy 0.9892.
+"""
 
 from ml_collections import ConfigDict
 

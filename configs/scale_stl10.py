@@ -1,4 +1,9 @@
-"""STL10-scale with the authors' network and recipe."""
+"""STL10-scale with the authors' network and recipe.
+
+  equivariance train --config=scale_stl10 --workdir=DIR
+
+Not run on STL-10. docs/speed.md times its step.
+"""
 
 from ml_collections import ConfigDict
 

@@ -1,4 +1,10 @@
-"""ScanObjectNN's point clouds with the paper's network and recipe."""
+"""ScanObjectNN's point clouds with the paper's network and recipe.
+
+  equivariance train --config=views_scanobjectnn --workdir=DIR \
+    --config.data.source=scanobjectnn.npz
+
+Not run on the real data; the tests trace it on a stand-in.
+"""
 
 from ml_collections import ConfigDict
 
