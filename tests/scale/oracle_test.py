@@ -93,11 +93,11 @@ class OracleTest(chex.TestCase):
     )
 
   @chex.variants(with_jit=True)
-  @parameterized.parameters(
-    (9, (2, 3, 4), jax.nn.relu, True),
-    (10, (1, 4), jnp.tanh, True),
-    (8, (2, 3), jax.nn.relu, False),
-    (38, (16, 18), jax.nn.gelu, True),
+  @parameterized.named_parameters(
+    ('relu', 9, (2, 3, 4), jax.nn.relu, True),
+    ('tanh', 10, (1, 4), jnp.tanh, True),
+    ('no_norm', 8, (2, 3), jax.nn.relu, False),
+    ('large', 38, (16, 18), jax.nn.gelu, True),
   )
   def test_nonlinearity(self, size, bands, activation, normalize):
     def fast(images, *affine):
