@@ -20,6 +20,8 @@ from equivariance.transforms import downsample
 
 # One picture, and a count and a size that nothing was tuned to.
 COUNTS, SIDE, APPLIED = (1, 300), 30, 100
+# A model slower than this on one picture gets only a few.
+SLOW_SECONDS, FEW = 0.06, 4
 
 
 def uses(method, model, images):
@@ -79,7 +81,8 @@ def main(name, *changes):
   )
   for count in COUNTS:
     for label, use in uses(kind, model, images[:count]).items():
-      timing.show(f'{label} of {count}', use, repeats=2)
+      taken = timing.show(f'{label} of {len(images[:count])}', use, repeats=2)
+    images = images[:FEW] if count == 1 and taken > SLOW_SECONDS else images
   if getattr(model, 'confidence', 1) < 1:
     budget(method.config, model)
   print(f'  peak memory: {timing.peak_gigabytes():.2f} GB')
@@ -89,7 +92,7 @@ def main(name, *changes):
     flags = f'--workdir={scratch}', f'--input={source}', f'--output={scratch}'
     command = [sys.executable, '-m', 'equivariance.main', 'apply', *flags]
     timing.show(
-      f'apply to {APPLIED}, whole command',
+      f'apply to {len(images[:APPLIED])}, whole command',
       lambda: subprocess.check_output(command) and 0,
       1,
     )

@@ -16,7 +16,7 @@ def sample(
   Beyond the `border` an image is 'black', repeats its 'edge' or 'wrap's around.
   """
   count, height, width, channels = images.shape
-  flat = jnp.reshape(images, (count * height * width, channels))
+  flat = jnp.asarray(images).reshape(count * height * width, channels)
   first = (jnp.arange(count) * height * width)[:, None, None]
 
   def neighbours(at: jax.Array, size: int) -> list[tuple[jax.Array, jax.Array]]:
