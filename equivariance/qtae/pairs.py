@@ -126,7 +126,7 @@ class HoldOut:
     """Spans of positions. A warp's also cover the fractions of their bins."""
     factor = self._factors[index]
     values = list(values) if isinstance(values, list | tuple) else [values]
-    margin = 0.499 if factor.warp else 1e-3
+    margin = 0.5 if factor.warp else 1e-3
     at = np.array([factor.position(value) for value in values])
     if factor.categories:
       return index, at - margin, 2 * margin
