@@ -54,7 +54,7 @@ setup(
       'mypy',
       'ott-jax',
       'pytest',
-      'pytest-xdist',
+      'pytest-xdist>=3.8',
       'ruff',
       'setuptools>=69',
     ],

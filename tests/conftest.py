@@ -24,6 +24,12 @@ if importlib.metadata.version('jaxlib').startswith('0.10.'):
 os.environ['JAX_DISABLE_MOST_OPTIMIZATIONS'] = '1'
 
 
+def pytest_collection_modifyitems(items):
+  """Slow files go first, so that the workers finish together."""
+  slow = ('devices', 'method', 'faults', 'manual', 'networks', 'stored')
+  items.sort(key=lambda item: not item.path.name.startswith(slow))
+
+
 @pytest.fixture(scope='module')
 def optimised():
   import jax

@@ -6,15 +6,32 @@ that count in batch statistics.
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import flax.linen as nn
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from equivariance.networks.blocks import BatchNorm, space_to_depth
 
 _MEAN = np.array([0.485, 0.456, 0.406], np.float32)
 _DEVIATION = np.array([0.229, 0.224, 0.225], np.float32)
+
+
+def _convolve(
+  x: jax.Array, kernel: jax.Array, strides: Any, padding: Any, **options: Any
+) -> jax.Array:
+  """On maps hardly larger than the kernel, XLA's own is ten times slower."""
+  if max(x.shape[1:3]) > 4 * strides[0]:
+    return jax.lax.conv_general_dilated(x, kernel, strides, padding, **options)
+  x, side = jnp.pad(x, [(0, 0), *padding, (0, 0)]), len(kernel)
+  rows, columns = (n - side + 1 for n in x.shape[1:3])
+  patches = [
+    x[:, i : i + rows : strides[0], j : j + columns : strides[1]]
+    for i, j in np.ndindex(side, side)
+  ]
+  return jnp.concatenate(patches, -1) @ kernel.reshape(-1, kernel.shape[3])
 
 
 class ResNet(nn.Module):
@@ -45,6 +62,7 @@ class ResNet(nn.Module):
         side // 2,
         use_bias=False,
         kernel_init=nn.initializers.he_normal(),
+        conv_general_dilated=_convolve,
         name=names[0],
       )(x)
       return BatchNorm(axis, name=names[1])(x, mask)

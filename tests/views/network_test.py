@@ -94,6 +94,18 @@ def test_padded_views_never_touch_batch_statistics():
   )
 
 
+@pytest.mark.parametrize(('side', 'stride'), [(3, 1), (3, 2), (1, 2)])
+def test_the_convolution_of_small_maps_is_xlas(side, stride):
+  x, kernel = noise(2, 3, 4, 2), noise(side, side, 2, 3)
+  arguments = x, kernel, (stride,) * 2, [(side // 2,) * 2] * 2
+  expected = jax.lax.conv_general_dilated(
+    *arguments, dimension_numbers=('NHWC', 'HWIO', 'NHWC')
+  )
+  np.testing.assert_allclose(
+    views.backbones._convolve(*arguments), expected, rtol=1e-5
+  )
+
+
 def test_retrieval_is_scikit_learns():
   x, labels = noise(30, 4) - 0.5, np.append(np.arange(29) % 3, 9)
   cosines = sklearn.metrics.pairwise.cosine_similarity(x)
