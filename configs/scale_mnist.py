@@ -1,4 +1,11 @@
-"""MNIST-scale with the authors' network and recipe."""
+"""MNIST-scale with the authors' network and recipe.
+
+  equivariance train --config=scale_mnist --workdir=DIR \
+    --config.data.source=mnist/
+
+Not trained to the end. On two cores of an AMD EPYC (Zen 5) a step takes 0.3
+seconds, so the run would take 25 minutes.
+"""
 
 from ml_collections import ConfigDict
 

@@ -136,9 +136,10 @@ class SmallNet(nn.Module):
   ) -> jax.Array:
     x = (images - _MEAN) / _DEVIATION
     for index, width in enumerate(self.widths):
-      x = nn.Conv(width, (3, 3), use_bias=False)(
-        space_to_depth(x, 2 if index else 4)
+      conv = nn.Conv(
+        width, (3, 3), 1, 1, use_bias=False, conv_general_dilated=_convolve
       )
+      x = conv(space_to_depth(x, 2 if index else 4))
       x = nn.relu(BatchNorm(axis)(x, mask))
     return x.mean((1, 2))
 

@@ -86,7 +86,7 @@ def test_codes_and_values_must_match():
     probe(NOISE, LABELS[1:], NOISE, LABELS)
 
 
-def test_judges_read_pictures(digits):
+def test_judges_read_pictures(digits, optimised):
   images, labels = digits['image'][::5], digits['label'][::5].astype(str)
   others, truth = digits['image'][1::25], digits['label'][1::25].astype(str)
   judge = Judge(images, labels)
