@@ -50,16 +50,16 @@ def digits():
 @pytest.fixture
 def cli(capsys):
   """Runs the command line in this process, and returns its error, if any."""
-  from absl.testing import flagsaver
-
   from equivariance import main
 
   def call(*arguments):
-    with flagsaver.flagsaver():
-      try:
-        main.main(main.FLAGS(['', *map(str, arguments)], known_only=True))
-      except SystemExit as stop:
-        return stop.code
+    # flagsaver would also drop the flags that a lazy import defines meanwhile.
+    for flag in main._OUR_FLAGS:
+      main.FLAGS[flag.name].unparse()
+    try:
+      main.main(main.FLAGS(['', *map(str, arguments)], known_only=True))
+    except SystemExit as stop:
+      return stop.code
     return None
 
   return call
