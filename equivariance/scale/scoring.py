@@ -122,10 +122,12 @@ class Scorer:
       sides = some(
         self.sides if plain else model.exact_resolutions, _MOST_SIZES
       )
-      results['equivariance_error'] = max(
+      errors = [
         audit.measure(model.features, images, audit.ideal_rescale(side)).error
         for side in sides
-      )
+      ]
+      # Python's max would pass over a NaN.
+      results['equivariance_error'] = float(np.max(errors))
     return results
 
   def figures(self) -> list[Figure]:
