@@ -2,7 +2,7 @@
 
 import ast
 import runpy
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from importlib import resources
 from pathlib import Path
 from typing import Any
@@ -135,6 +135,12 @@ def require(config: ConfigDict, key: str, holds: bool, wanted: str) -> None:
   """Refuses the value of `key` unless `holds`."""
   if not holds:
     raise InputError(f'config.{key} is {config[key]!r}: it must be {wanted}.')
+
+
+def require_one_of(
+  config: ConfigDict, key: str, known: Collection[str]
+) -> None:
+  require(config, key, config[key] in known, ' or '.join(known))
 
 
 def _parse(text: str, present: Any) -> Any:

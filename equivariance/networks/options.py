@@ -4,7 +4,7 @@ from typing import Any
 
 from ml_collections import ConfigDict
 
-from equivariance.config import require
+from equivariance.config import require, require_one_of
 from equivariance.pictures import PictureFormat
 
 ARCHITECTURES = ('conv', 'dense', 'gated', 'local')
@@ -28,8 +28,7 @@ def picture_format(config: ConfigDict) -> PictureFormat:
   size, network = config.picture.size, config.network
   fits = len(size) == 2 and min(size) >= 8 and max(size) <= 1024
   require(config, 'picture.size', fits, 'HEIGHT,WIDTH, each from 8 to 1024')
-  known = network.architecture in ARCHITECTURES
-  require(config, 'network.architecture', known, ' or '.join(ARCHITECTURES))
+  require_one_of(config, 'network.architecture', ARCHITECTURES)
   even = network.width > 0 and network.width % 2 == 0
   require(config, 'network.width', even, 'positive and even')
   for key in ('depth', 'patch'):

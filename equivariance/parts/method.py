@@ -10,7 +10,7 @@ from etils import epath
 from ml_collections import ConfigDict
 
 from equivariance import audit, data, optimizers
-from equivariance.config import default_config, require
+from equivariance.config import default_config, require, require_one_of
 from equivariance.errors import InputError
 from equivariance.figures import Figure
 from equivariance.method import Batch, Losses, Method, Variables
@@ -89,16 +89,8 @@ class PartsMethod(Method):
   @classmethod
   def picture_format(cls, config: ConfigDict) -> PictureFormat:
     model, loss, size = config.model, config.loss, config.model.size
-    kinds, borders = ('sprites', 'hourglass'), ('black', 'edge')
-    require(
-      config,
-      'model.architecture',
-      model.architecture in kinds,
-      ' or '.join(kinds),
-    )
-    require(
-      config, 'warp.border', config.warp.border in borders, ' or '.join(borders)
-    )
+    require_one_of(config, 'model.architecture', ('sprites', 'hourglass'))
+    require_one_of(config, 'warp.border', ('black', 'edge'))
     for key in ('parts', 'features', 'radius', 'passes'):
       require(config, f'model.{key}', model[key] > 0, 'positive')
     require(config, 'model.width', model.width >= 4, '4 or more')

@@ -13,7 +13,7 @@ from etils import epath
 from ml_collections import ConfigDict
 
 from equivariance import audit, data, networks, optimizers, quality, transforms
-from equivariance.config import default_config, require
+from equivariance.config import default_config, require, require_one_of
 from equivariance.errors import InputError, listing
 from equivariance.figures import Figure
 from equivariance.method import Batch, Losses, Method, Variables
@@ -86,10 +86,8 @@ class QtaeMethod(Method):
   @classmethod
   def picture_format(cls, config: ConfigDict) -> PictureFormat:
     model = config.model
-    require(
-      config, 'model.change', model.change in CHANGES, ' or '.join(CHANGES)
-    )
-    require(config, 'model.space', model.space in _SPACES, ' or '.join(_SPACES))
+    require_one_of(config, 'model.change', CHANGES)
+    require_one_of(config, 'model.space', _SPACES)
     require(config, 'model.channels', model.channels > 0, 'positive')
     require(config, 'model.room', model.room >= 0, '0 or more')
     rules = all(isinstance(rule, Mapping) and rule for rule in config.holdout)

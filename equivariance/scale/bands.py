@@ -10,9 +10,10 @@ from collections.abc import Sequence
 from fractions import Fraction
 from typing import Any, TypeVar
 
+import jax
 import numpy as np
 
-Whole = TypeVar('Whole', int, np.ndarray)
+Whole = TypeVar('Whole', int, np.ndarray, jax.Array)
 Band = int | tuple[int, int]
 
 

@@ -11,7 +11,7 @@ from etils import epath
 from ml_collections import ConfigDict
 
 from equivariance import audit, data, files, pictures, transforms
-from equivariance.config import default_config, require
+from equivariance.config import default_config, require, require_one_of
 from equivariance.figures import Figure
 from equivariance.method import Batch, Losses, Method, Variables
 from equivariance.scale import resolutions
@@ -101,7 +101,7 @@ class ScaleMethod(Method):
       ('model.kind', _KINDS),
       ('model.norm', ('instance', 'layer')),
     ):
-      require(config, key, config[key] in known, ' or '.join(known))
+      require_one_of(config, key, known)
     for key in ('widths', 'taps', 'grids'):
       fits = len(model[key]) == len(model.widths) and min(model[key] or [0]) > 0
       require(config, f'model.{key}', fits, 'one positive number per width')
@@ -159,7 +159,7 @@ class ScaleMethod(Method):
     )
     logits = network.logits(votes)
 
-    bands = jnp.maximum((batch['resolution'] - 1) // 2, lowest)
+    bands = jnp.maximum(band_of(batch['resolution']), lowest)
     present = jnp.array(network.head_bands) <= bands[:, None]
     truth = jax.nn.one_hot(batch['label'], network.classes)[:, None]
     smooth = optax.smooth_labels(truth, config.loss.label_smoothing)

@@ -41,7 +41,7 @@ def degrade(
 ) -> jax.Array:
   """Downsamples each image to its resolution, and enlarges it again ideally."""
   if filter == 'ideal':
-    return transforms.low_pass(images, band_of(jnp.asarray(resolutions)))  # type: ignore[type-var]
+    return transforms.low_pass(images, band_of(resolutions))
   side, kind = images.shape[1], Image.Resampling[filter.upper()]
   identity = Image.fromarray(np.eye(side, dtype=np.float32))
   there_and_back = [

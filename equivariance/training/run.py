@@ -11,7 +11,7 @@ from ml_collections import ConfigDict
 
 from equivariance import data as data_layer
 from equivariance import files, optimizers
-from equivariance.config import require
+from equivariance.config import require, require_one_of
 from equivariance.data import opening
 from equivariance.errors import InputError
 from equivariance.method import Method, find_method
@@ -120,7 +120,7 @@ def check_config(config: ConfigDict) -> None:
     ('train.parallel', ('shard_map', 'pmap')),
     ('train.precision', PRECISIONS),
   ):
-    require(config, key, config[key] in known, ' or '.join(known))
+    require_one_of(config, key, known)
   require(config, 'train.learning_rate', train.learning_rate > 0, 'positive')
   require(config, 'data.val_fraction', 0 <= data.val_fraction < 1, 'under 1')
   fits = 0 < data.test_fraction < 1 - data.val_fraction

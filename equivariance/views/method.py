@@ -1,5 +1,6 @@
 """Training a recogniser of objects from their views."""
 
+import functools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -11,7 +12,7 @@ from etils import epath
 from ml_collections import ConfigDict
 
 from equivariance import audit, data, optimizers
-from equivariance.config import default_config, require
+from equivariance.config import default_config, require, require_one_of
 from equivariance.figures import Figure
 from equivariance.method import Batch, Losses, Method, Variables
 from equivariance.networks.blocks import dropout
@@ -75,7 +76,7 @@ class ViewsMethod(Method):
       ('model.embedding', EMBEDDINGS),
       ('train.optimizer', ('adamw', 'sgd')),
     ):
-      require(config, key, config[key] in known, ' or '.join(known))
+      require_one_of(config, key, known)
     for key in ('width', 'heads', 'head_width', 'epsilon', 'rounds', 'hidden'):
       require(config, f'model.{key}', config.model[key] > 0, 'positive')
     for key in (
@@ -148,6 +149,11 @@ class ViewsMethod(Method):
     return self.system.init(key)
 
   def pretrained(self) -> Variables:
+    return self._pretrained
+
+  @functools.cached_property
+  def _pretrained(self) -> Variables:
+    """The trainer and the frozen features both need them; read them once."""
     backbone = self.config.backbone
     if backbone.weights == 'none':
       return {}
