@@ -6,7 +6,7 @@ import jax.numpy as jnp
 from equivariance.scale import fourier
 from equivariance.scale.heads import Cnn, Head
 from equivariance.scale.networks import Classifier
-from equivariance.scale.spectrum import Spectrum, blocks
+from equivariance.scale.spectrum import Spectrum, as_images, blocks
 
 
 class CnnPerBand(Classifier):
@@ -29,7 +29,7 @@ class CnnPerBand(Classifier):
   def votes(self, x: Spectrum, keys: jax.Array | None = None) -> jax.Array:
     votes = jnp.zeros((x.rings[0].shape[2], len(self.bands), self.classes))
     for index, block in enumerate(blocks(x)):
-      images = jnp.moveaxis(fourier.synthesise(block, *x.grids[index]), 2, 0)
+      images = as_images(fourier.synthesise(block, *x.grids[index]), x.channels)
       own = None if keys is None else keys[: len(images)]
       vote = self.heads[index]([self.cnns[index](images - 0.5)], 1, own)
       votes = votes.at[: len(images), index].set(vote[:, 0])

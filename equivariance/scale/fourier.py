@@ -1,22 +1,19 @@
 """Fourier transforms between pixels and rings, as matrix products.
 
 A band is a block with rows u = 0, 1, 2, ... and columns v = 0, 1, -1, 2, ...
-Its ring lists the new columns of the old rows, then the new rows.
+Its ring lists the new columns of the old rows, then the new rows. Pixels are
+(height, width, M), where M is the images times the channels.
 """
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from equivariance.scale.matmul import product
+from equivariance.scale.matmul import product, rows_and_columns, stored
 
 # A band's highest vertical and horizontal frequency.
 Extent = tuple[int, int]
 NOTHING = (-1, -1)
-
-# Up to here one dense product finds a ring sooner than one along each axis,
-# since it passes over the pixels once. Past it, its constants grow too large.
-_DENSE_FREQUENCIES, _DENSE_PIXELS = 66, 34**2
 
 
 def ring_frequencies(below: Extent, band: Extent) -> tuple[np.ndarray, ...]:
@@ -32,44 +29,56 @@ def ring_energy(ring: jax.Array, below: Extent, band: Extent) -> jax.Array:
   """What a ring adds to the pixels' variance, as (images, channels)."""
   u, v = ring_frequencies(below, band)
   weights = np.repeat(_multiplicity(u) * ((u != 0) | (v != 0)), 2)
-  squares = jnp.square(ring).reshape(len(weights), -1)
+  squares = stored(jnp.square(ring)).reshape(len(weights), -1)
   return product(weights[None], squares).reshape(ring.shape[2:])
 
 
-def synthesise(block: jax.Array, height: int, width: int) -> jax.Array:
-  """Samples a band's block as pixels (height, width, images, channels)."""
-  rows, columns, _, *tail = block.shape
+def synthesise(
+  block: jax.Array, height: int, width: int, mean: jax.Array | None = None
+) -> jax.Array:
+  """Samples a band's block as pixels, plus any `mean` (images, channels)."""
+  if mean is not None:
+    # The mean's gradient is that of the DC term, and needs no sum over pixels.
+    linked = jax.custom_jvp(lambda block, mean: block)
+    linked.defjvp(lambda x, dx: (linked(*x), dx[0].at[0, 0, 0].add(dx[1])))
+    pixels = synthesise(linked(block, mean), height, width)
+    return pixels + jax.lax.stop_gradient(mean).ravel()
+  rows, columns = block.shape[:2]
   across = _across(columns // 2, width).T
-  halfway = product(across, block.reshape(rows, 2 * columns, -1))
+  halfway = product(across, stored(block).reshape(rows, 2 * columns, -1))
   twice = np.repeat(_multiplicity(np.arange(rows)), 2)[:, None]
-  down = (_down(rows - 1, height) * twice).T
+  down = (_real_dft(np.arange(rows), height) * twice).T
   pixels = product(down, halfway.reshape(2 * rows, -1))
-  return pixels.reshape(height, width, *tail)
+  return stored(pixels.reshape(height, width, -1))
 
 
-def analyse(pixels: jax.Array, below: Extent, band: Extent) -> jax.Array:
-  """The ring from `below` to `band` of pixels (H, W, images, channels)."""
-  height, width, *tail = pixels.shape
-  u, v = ring_frequencies(below, band)
-  small = len(u) <= _DENSE_FREQUENCIES and height * width <= _DENSE_PIXELS
-  if small and below != NOTHING:
-    waves = _waves(u, height)[:, :, None] * _waves(v, width)[:, None]
-    dense = np.stack([waves.real, waves.imag], 1).reshape(2 * len(u), -1)
-    flat = pixels.reshape(height * width, -1)
-    return product(dense / len(flat), flat).reshape(-1, 2, *tail)
-  # Old rows matter only if they gain columns.
+def analyse(
+  pixels: jax.Array, below: Extent, band: Extent, channels: int
+) -> jax.Array:
+  """The ring from `below` to `band`, as (frequencies, 2, images, channels).
+
+  Only the ring's own rows and columns are computed from the pixels, so a thin
+  ring costs a few operations a pixel at any size.
+  """
+  height, width, maps = pixels.shape
   old = below[0] + 1
-  first = 0 if band[1] > below[1] else old
-  down = _down(band[0], height)[2 * first :] / height
-  rows = product(down, pixels.reshape(height, -1))
-  rows = rows.reshape(band[0] + 1 - first, 2 * width, -1)
-  across, pieces = _across(band[1], width) / width, []
-  if old > first:
-    # Slicing after the product copies far less than slicing before it.
-    pieces.append(product(across[2 * (2 * below[1] + 1) :], rows)[:old])
-  if band[0] >= old:
-    pieces.append(product(across, rows[old - first :]))
-  return jnp.concatenate([piece.reshape(-1, 2, *tail) for piece in pieces])
+  added = np.arange(below[1] + 1, band[1] + 1) if old else np.arange(0)
+  rows, columns = rows_and_columns(
+    _real_dft(np.arange(old, band[0] + 1), height) / height,
+    _real_dft(added, width) / width,
+    pixels,
+  )
+  pieces = []
+  if len(added):
+    columns = stored(columns.reshape(height, -1, 2, maps).swapaxes(0, 1))
+    down = _down_pair(below[0], height) / height
+    found = product(down, columns.reshape(len(added), -1, maps))
+    pieces.append(found.reshape(len(added), old, -1).swapaxes(0, 1))
+  if len(rows):
+    across = _across(band[1], width) / width
+    pieces.append(product(across, stored(rows).reshape(-1, 2 * width, maps)))
+  shape = -1, 2, maps // channels, channels
+  return jnp.concatenate([stored(piece.reshape(shape)) for piece in pieces])
 
 
 def signed(band: int) -> np.ndarray:
@@ -88,10 +97,20 @@ def _waves(frequencies: np.ndarray, size: int) -> np.ndarray:
   return np.exp(-2j * np.pi * np.outer(frequencies, centres))
 
 
-def _down(band: int, size: int) -> np.ndarray:
-  """The DFT of real columns: from pixels to (u, part)."""
-  waves = _waves(np.arange(band + 1), size)
+def _real_dft(frequencies: np.ndarray, size: int) -> np.ndarray:
+  """The DFT of real lines: from pixels to (frequency, part)."""
+  waves = _waves(frequencies, size)
   return np.stack([waves.real, waves.imag], 1).reshape(-1, size)
+
+
+def _down_pair(band: int, size: int) -> np.ndarray:
+  """From column v as (pixel, part) to (u, sign of v, part).
+
+  Pixels are real, so column -v is the conjugate of column v.
+  """
+  parts = np.array([[1, 1j], [1, -1j]])
+  waves = np.einsum('uy,sp->usyp', _waves(np.arange(band + 1), size), parts)
+  return np.stack([waves.real, waves.imag], 2).reshape(-1, 2 * size)
 
 
 def _across(band: int, size: int) -> np.ndarray:

@@ -6,6 +6,7 @@ Layers", NeurIPS 2023).
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -13,7 +14,7 @@ import numpy as np
 
 from equivariance.scale import fourier
 from equivariance.scale.bands import halve, survivors
-from equivariance.scale.matmul import matmul, product, spread
+from equivariance.scale.matmul import matmul, product, spread, stored
 from equivariance.scale.spectrum import Spectrum, blocks
 
 Activation = Callable[[jax.Array], jax.Array]
@@ -54,10 +55,9 @@ def spectral_conv(
     kernel = product(waves, flat).reshape(len(ring), 2 * inputs, outputs)
     # z (a + ib) = [z, iz] @ [a, b]: one real product does the complex one.
     times_i = ring[:, ::-1] * np.array([-1, 1], ring.dtype)[:, None, None]
-    both = jnp.concatenate([ring, times_i], -1).reshape(
-      len(ring), -1, 2 * inputs
-    )
-    rings.append(matmul(both, kernel).reshape(*ring.shape[:3], outputs))
+    both = stored(jnp.concatenate([ring, times_i], -1))
+    out = matmul(both.reshape(len(ring), -1, 2 * inputs), kernel)
+    rings.append(stored(out.reshape(*ring.shape[:3], outputs)))
   return x.with_rings(rings)
 
 
@@ -95,15 +95,15 @@ def nonlinearity(
   out = x.with_rings((), bands=tuple(kept), pooled=x.pooled + pool)
   drawn, rings = list(_drawn_bands(x, log_gain, bias, jointly)), []
   for index, span in zip(kept.values(), out.spans, strict=True):
-    pixels, shift, scale = drawn[index]
+    block, shift, scale = drawn[index]
+    pixels = fourier.synthesise(block, *x.grids[index], shift)
     early = pool and activation in _INCREASING
     pixels = _max_pool(pixels) if early else pixels
-    pixels = pixels + spread(shift, pixels.shape)
     if activation not in _HOMOGENEOUS:
-      pixels = pixels * spread(scale, pixels.shape)
+      pixels = pixels * spread(scale.ravel(), pixels.shape)
     pixels = activation(pixels)
     pixels = _max_pool(pixels) if pool and not early else pixels
-    ring = fourier.analyse(pixels, *span)
+    ring = fourier.analyse(pixels, *span, x.channels)
     if activation in _HOMOGENEOUS:
       ring = ring * spread(scale, ring.shape)
     rings.append(ring)
@@ -136,7 +136,7 @@ def merge(
       ]
       block = block.at[: len(low), : low.shape[1]].add(low)
     pixels = activation(fourier.synthesise(block, *grid))
-    rings.append(fourier.analyse(pixels, *span))
+    rings.append(fourier.analyse(pixels, *span, fine.channels))
   return fine.with_rings(rings)
 
 
@@ -153,13 +153,34 @@ def pooled_relu(
   of that resolution would give, so one pass serves every lower resolution.
   """
   pooled = []
-  for pixels, shift, scale in _drawn_bands(x, log_gain, bias, jointly):
-    halves = (2, len(pixels) // 2, 1 if x.signal else 2, -1)
+  bands = _drawn_bands(x, log_gain, bias, jointly)
+  for (block, shift, scale), grid in zip(bands, x.grids, strict=True):
+    halves = (2, grid[0] // 2, 1 if x.signal else 2, -1)
+    pixels = stored(
+      fourier.synthesise(block, *grid).reshape(*halves, shift.size)
+    )
     # The rest is increasing, so it can wait until only four pixels are left.
-    peaks = pixels.reshape(*halves, *shift.shape).max((1, 3))
+    peaks = _peaks(pixels).reshape(2, -1, *shift.shape)
     peaks = jax.nn.relu(peaks + shift) * scale
     pooled.append(jnp.moveaxis(peaks, 2, 0).reshape(len(shift), -1))
   return pooled
+
+
+@jax.custom_jvp
+def _peaks(x: jax.Array) -> jax.Array:
+  """The maximum over axes 1 and 3. Its gradient keeps a place, and no pixels."""
+  return x.max((1, 3))
+
+
+@_peaks.defjvp
+def _peaks_jvp(primals: Any, tangents: Any) -> tuple[jax.Array, jax.Array]:
+  (x,), (dx,) = primals, tangents
+  peaks = _peaks(x)
+  places = np.arange(x.shape[1] * x.shape[3], dtype=np.float32)
+  places = places.reshape(x.shape[1], 1, x.shape[3], 1)
+  highest = x == jnp.expand_dims(peaks, (1, 3))
+  place = jnp.where(highest, places, 0).max((1, 3), keepdims=True)
+  return peaks, jnp.where(places == place, dx, 0).sum((1, 3))
 
 
 def _max_pool(pixels: jax.Array) -> jax.Array:
@@ -201,4 +222,4 @@ def _drawn_bands(
       scale = jnp.exp(log_gain[index]) * jax.lax.rsqrt(total + EPSILON)
     if bias is not None:
       shift = shift + bias[index] / scale
-    yield fourier.synthesise(block, *x.grids[index]), shift, scale
+    yield block, shift, scale

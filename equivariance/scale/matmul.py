@@ -8,16 +8,29 @@ All products are at full precision: a GPU's default, TF32, spoils exactness.
 """
 
 import functools
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.experimental import layout
 
-_MOST_REPEATED = 2**20
+_MOST_REPEATED, _MOST_UNROLLED = 2**20, 128
 _plain = functools.partial(jnp.matmul, precision='highest')
 _flipped = functools.partial(
   jnp.einsum, '...km,...kn->...mn', precision='highest'
 )
+
+
+def stored(x: jax.Array) -> jax.Array:
+  """`x`, which a CPU computes in this very shape, as it does its gradient.
+
+  Otherwise XLA fuses the reshape that feeds a product into the loop before it.
+  That loop then divides to find each index, at half the speed.
+  """
+  if jax.default_backend() != 'cpu':
+    return x
+  return layout.with_layout_constraint(x, layout.Layout(tuple(range(x.ndim))))
 
 
 @jax.custom_jvp
@@ -31,14 +44,13 @@ def _matmul_jvp(
   primals: tuple[jax.Array, jax.Array], tangents: tuple[jax.Array, jax.Array]
 ) -> tuple[jax.Array, jax.Array]:
   (a, b), (da, db) = primals, tangents
-  # Without the barrier XLA folds the transposition back into the product.
-  transposed = jax.lax.optimization_barrier(a.mT)
+  transposed = stored(a.mT)
   return matmul(a, b), _plain(da, b) + _flipped(transposed, db)
 
 
 def product(matrix: np.ndarray, x: jax.Array) -> jax.Array:
   """A constant matrix times `x`, or times each matrix of a stack `x`."""
-  if x.ndim > 2 and len(x) * matrix.size > _MOST_REPEATED:
+  if x.ndim > 2 and (len(x) == 1 or len(x) * matrix.size > _MOST_REPEATED):
     columns = x.swapaxes(0, 1).reshape(x.shape[1], -1)
     return (
       product(matrix, columns).reshape(len(matrix), len(x), -1).swapaxes(0, 1)
@@ -50,6 +62,39 @@ def product(matrix: np.ndarray, x: jax.Array) -> jax.Array:
   return multiply(x)
 
 
+def rows_and_columns(
+  down: np.ndarray, across: np.ndarray, x: jax.Array
+) -> tuple[jax.Array, jax.Array]:
+  """`down` (A, H) and `across` (B, W) times `x` (H, W, M), along those axes.
+
+  Returns (A, W, M) and (H, B, M). Thin matrices are written out as sums, which
+  XLA fuses with whatever made `x`, so that `x` is never stored.
+  """
+  down, across = down.astype(x.dtype), across.astype(x.dtype)
+  if down.size + across.size > _MOST_UNROLLED:
+    rows = product(down, x.reshape(len(x), -1))
+    return rows.reshape(len(down), *x.shape[1:]), product(across, x)
+
+  def along(matrix: np.ndarray, x: jax.Array, axis: int) -> jax.Array:
+    lines = jnp.split(x, x.shape[axis], axis)
+    weights = np.expand_dims(matrix.T, (1 + (1 - axis), 3))
+    return functools.reduce(jnp.add, map(jnp.multiply, weights, lines))
+
+  @jax.custom_jvp
+  def both(x: jax.Array) -> tuple[jax.Array, jax.Array]:
+    return along(down, x, 0), along(across, x, 1)
+
+  def tangent(dx: jax.Array, *_: Any) -> tuple[jax.Array, jax.Array]:
+    rows = [(w[:, None, None] * dx).sum(0, keepdims=True) for w in down]
+    columns = [(w[:, None] * dx).sum(1, keepdims=True) for w in across]
+    return jnp.concatenate([dx[:0], *rows]), jnp.concatenate(
+      [dx[:, :0], *columns], 1
+    )
+
+  both.defjvps(tangent)
+  return both(x)
+
+
 def spread(x: jax.Array, shape: tuple[int, ...]) -> jax.Array:
   """Broadcasts over leading axes. Its gradient, a sum, runs as a product."""
   # XLA would turn a product with a single row back into its slower sum.
@@ -57,7 +102,7 @@ def spread(x: jax.Array, shape: tuple[int, ...]) -> jax.Array:
   ones[0] = 1
 
   def tangent(dx: jax.Array, *_: jax.Array) -> jax.Array:
-    return _flipped(ones, jnp.stack([dx.ravel()] * 2)).reshape(shape)
+    return stored(_flipped(ones, jnp.stack([dx.ravel()] * 2)).reshape(shape))
 
   broadcast = jax.custom_jvp(lambda x: jnp.broadcast_to(x, shape))
   broadcast.defjvps(tangent)

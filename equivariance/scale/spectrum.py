@@ -87,7 +87,8 @@ def to_spectrum(
   images = images[:, :, None] if signal else images
   held = Spectrum((), _held(bands, images.shape[1:3], signal), signal)
   top = held.spans[-1][1]
-  block = fourier.analyse(jnp.moveaxis(images, 0, 2), NOTHING, top)
+  pixels = jnp.moveaxis(images, 0, 2).reshape(*images.shape[1:3], -1)
+  block = fourier.analyse(pixels, NOTHING, top, images.shape[-1])
   columns = np.argsort(fourier.signed(top[1]))
   rings = []
   for index, span in enumerate(held.spans):
@@ -107,8 +108,14 @@ def to_pixels(spectrum: Spectrum, size: int | Sequence[int]) -> jax.Array:
   width = 1 if spectrum.signal else width
   held = _held(spectrum.bands, (height, width), spectrum.signal)
   block = list(blocks(spectrum))[len(held) - 1]
-  images = jnp.moveaxis(fourier.synthesise(block, height, width), 2, 0)
+  pixels = fourier.synthesise(block, height, width)
+  images = as_images(pixels, spectrum.channels)
   return images[:, :, 0] if spectrum.signal else images
+
+
+def as_images(pixels: jax.Array, channels: int) -> jax.Array:
+  """From pixels (H, W, images x channels) to (N, H, W, C)."""
+  return jnp.moveaxis(pixels.reshape(*pixels.shape[:2], -1, channels), 2, 0)
 
 
 def blocks(spectrum: Spectrum) -> Iterator[jax.Array]:
