@@ -7,7 +7,7 @@ from helpers import bytes_noise, noise
 from scipy.ndimage import gaussian_filter
 
 from equivariance import quality, transforms
-from equivariance.networks.blocks import depth_to_space, space_to_depth
+from equivariance.networks.convolution import depth_to_space, space_to_depth
 from equivariance.pictures import PictureFormat
 
 

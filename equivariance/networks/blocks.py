@@ -4,32 +4,10 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
+from equivariance.networks.convolution import conv
 from equivariance.transforms import sample
 
 SMALL = nn.initializers.variance_scaling(0.1, 'fan_in', 'normal')
-
-
-def space_to_depth(images: jax.Array, patch: int) -> jax.Array:
-  """Folds square patches into channels, padding the far edges as needed."""
-  count, height, width, channels = images.shape
-  margins = [(0, 0), (0, -height % patch), (0, -width % patch), (0, 0)]
-  rows, columns = -(-height // patch), -(-width // patch)
-  x = jnp.pad(images, margins).reshape(
-    count, rows, patch, columns, patch * channels
-  )
-  return x.swapaxes(2, 3).reshape(count, rows, columns, -1)
-
-
-def depth_to_space(x: jax.Array, patch: int) -> jax.Array:
-  """The inverse of `space_to_depth`, padding included."""
-  count, rows, columns, _ = x.shape
-  x = x.reshape(count, rows, columns, patch, -1).swapaxes(2, 3)
-  return x.reshape(count, rows * patch, columns * patch, -1)
-
-
-def upsample(x: jax.Array) -> jax.Array:
-  """Doubles the height and width of (N, H, W, C) by repetition."""
-  return x.repeat(2, 1).repeat(2, 2)
 
 
 def dropout(
@@ -183,14 +161,21 @@ class Mixer(nn.Module):
   ) -> jax.Array:
     x = nn.Dense(self.width)(x)
     x += self.param('position', nn.initializers.normal(0.1), x.shape[1:])
-    count, rows, columns, _ = x.shape
     for _ in range(self.depth):
-      flat = x.reshape(count, rows * columns, -1).mT
-      far = nn.Dense(rows * columns, kernel_init=nn.initializers.zeros)(flat)
-      hidden = nn.RMSNorm()(x + far.mT.reshape(x.shape))
-      hidden = Modulate()(nn.Conv(self.width, (3, 3))(hidden), condition)
+      hidden = nn.RMSNorm()(mix_positions(x))
+      hidden = Modulate()(conv(self.width)(hidden), condition)
       x += nn.Dense(self.width, kernel_init=SMALL)(_gate(hidden))
     return x
+
+
+def mix_positions(x: jax.Array) -> jax.Array:
+  """Adds a learned mix of all positions, so that each sees the whole map.
+
+  It makes a layer, so it is for use inside a compact module.
+  """
+  flat = x.reshape(len(x), -1, x.shape[-1]).mT
+  far = nn.Dense(flat.shape[-1], kernel_init=nn.initializers.zeros)(flat)
+  return x + far.mT.reshape(x.shape)
 
 
 def _gate(x: jax.Array) -> jax.Array:

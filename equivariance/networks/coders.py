@@ -14,7 +14,7 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from equivariance.networks import blocks
+from equivariance.networks import blocks, convolution
 
 _BODIES = {
   'dense': blocks.Perceptron,
@@ -65,8 +65,8 @@ class Encoder(_Coder):
   def __call__(self, images: jax.Array) -> jax.Array:
     if self.architecture == 'conv':
       for index, channels in enumerate(self.stages):
-        images = nn.Conv(channels, (3, 3) if index else (5, 5))(images)
-        images = nn.relu(nn.max_pool(images, (2, 2), (2, 2), 'SAME'))
+        images = convolution.conv(channels, 3 if index else 5)(images)
+        images = nn.relu(convolution.max_pool(images))
       code = nn.Dense(self.features, self.bias)(images.reshape(len(images), -1))
     elif self.architecture in ('dense', 'gated'):
       flat = images.reshape(len(images), -1)
@@ -75,7 +75,9 @@ class Encoder(_Coder):
         flat = jnp.concatenate([aligned.reshape(flat.shape), 4 * numbers], 1)
       code = self._map(flat, self.features)
     else:
-      code = self._map(blocks.space_to_depth(images, self.patch), self.features)
+      code = self._map(
+        convolution.space_to_depth(images, self.patch), self.features
+      )
     return code.reshape(len(code), -1, self.features)
 
 
@@ -100,11 +102,11 @@ class Decoder(_Coder):
     grid = (count, -(-height // side), -(-width // side))
     if self.architecture == 'local':
       x = self._map(code.reshape(*grid, -1), side * side * channels, condition)
-      return blocks.depth_to_space(x, side)[:, :height, :width]
+      return convolution.depth_to_space(x, side)[:, :height, :width]
     x = nn.Dense(grid[1] * grid[2] * self.stages[-1])(code).reshape(*grid, -1)
     for index, stage in reversed(
       list(enumerate((channels, *self.stages[:-1])))
     ):
       x = nn.relu(blocks.Modulate()(x, condition))
-      x = nn.ConvTranspose(stage, (3, 3) if index else (5, 5), (2, 2))(x)
+      x = convolution.enlarge(stage, 3 if index else 5)(x)
     return x[:, :height, :width]

@@ -4,10 +4,8 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from equivariance.networks.blocks import (
-  BatchNorm,
-  depth_to_space,
-)
+from equivariance.networks.blocks import BatchNorm
+from equivariance.networks.convolution import conv, enlarge
 from equivariance.parts import geometry
 from equivariance.parts.geometry import Parts
 
@@ -20,24 +18,6 @@ _GROUPS = {
   8: (slice(4), slice(2, 4)),
   16: (slice(None), slice(4, None)),
 }
-
-
-class Enlarge(nn.Module):
-  """A 4x4 transposed convolution of stride 2, as one matrix product.
-
-  XLA's own is ten times slower on CPU.
-  """
-
-  features: int
-
-  @nn.compact
-  def __call__(self, x: jax.Array) -> jax.Array:
-    x = jnp.pad(x, [(0, 0), (1, 1), (1, 1), (0, 0)])
-    halves = slice(None, -1), slice(1, None)
-    near = jnp.concatenate([x[:, i, j] for i in halves for j in halves], -1)
-    x = depth_to_space(nn.Dense(4 * self.features, use_bias=False)(near), 2)
-    bias = self.param('bias', nn.initializers.zeros, (self.features,))
-    return x[:, 1:-1, 1:-1] + bias
 
 
 class PaintingDecoder(nn.Module):
@@ -75,11 +55,11 @@ class PaintingDecoder(nn.Module):
 
     x, stages = given(4), (self.size // 4).bit_length() - 1
     for first, second in (*_STAGES[: stages - 1], _STAGES[-1]):
-      x = nn.Conv(first * self.width // 4, (4, 4), use_bias=False)(x)
+      x = conv(first * self.width // 4, 4, use_bias=False)(x)
       x = nn.relu(BatchNorm(self.axis, 0.99, 1e-3)(x))
-      x = nn.relu(Enlarge(second * self.width // 4)(x))
+      x = nn.relu(enlarge(second * self.width // 4, 4)(x))
       x = jnp.concatenate([x, given(x.shape[1])], -1)
-    return nn.sigmoid(nn.Conv(self.channels, (6, 6))(x))
+    return nn.sigmoid(conv(self.channels, 6)(x))
 
 
 class PatchAdversary(nn.Module):
@@ -91,6 +71,6 @@ class PatchAdversary(nn.Module):
   @nn.compact
   def __call__(self, x: jax.Array) -> jax.Array:
     for share, stride in (8, 1), (4, 2), (2, 2), (1, 2):
-      x = nn.Conv(max(self.width // share, 1), (4, 4), stride, 'VALID')(x)
+      x = conv(max(self.width // share, 1), 4, stride, 'VALID')(x)
       x = BatchNorm(self.axis, 0.99, 1e-3)(nn.leaky_relu(x, 0.2))
     return nn.Dense(1)(x.reshape(len(x), -1))[:, 0]

@@ -5,14 +5,14 @@ import functools
 import flax.linen as nn
 import jax
 
-from equivariance.networks.blocks import BatchNorm, dropout, upsample
+from equivariance.networks.blocks import BatchNorm, dropout
+from equivariance.networks.convolution import conv, max_pool, upsample
 from equivariance.parts import geometry
 from equivariance.parts.geometry import Parts
 
 _conv = functools.partial(
-  nn.Conv, use_bias=False, kernel_init=nn.initializers.glorot_normal()
+  conv, use_bias=False, kernel_init=nn.initializers.glorot_normal()
 )
-_pool = functools.partial(nn.max_pool, window_shape=(2, 2), strides=(2, 2))
 
 
 def map_size(size: int) -> int:
@@ -30,8 +30,8 @@ class Residual(nn.Module):
   def __call__(self, x: jax.Array) -> jax.Array:
     y, half = x, self.width // 2
     for width, side in (half, 1), (half, 3), (self.width, 1):
-      y = _conv(width, (side, side))(nn.relu(BatchNorm(self.axis)(y)))
-    return y + (x if x.shape == y.shape else _conv(self.width, (1, 1))(x))
+      y = _conv(width, side)(nn.relu(BatchNorm(self.axis)(y)))
+    return y + (x if x.shape == y.shape else _conv(self.width, 1)(x))
 
 
 class HourglassEncoder(nn.Module):
@@ -64,22 +64,24 @@ class HourglassEncoder(nn.Module):
     def hourglass(x: jax.Array, depth: int) -> jax.Array:
       if not depth or x.shape[1] <= 2:
         return block(x)
-      return block(x) + upsample(block(hourglass(block(_pool(x)), depth - 1)))
+      return block(x) + upsample(
+        block(hourglass(block(max_pool(x)), depth - 1))
+      )
 
     def head(x: jax.Array, features: int, use: int) -> jax.Array:
-      x = _conv(self.width, (1, 1))(dropout(x, 0.2, keys, use))
+      x = _conv(self.width, 1)(dropout(x, 0.2, keys, use))
       x = nn.relu(BatchNorm(self.axis)(x))
-      return _conv(features, (1, 1), precision='highest')(x)
+      return _conv(features, 1, precision='highest')(x)
 
-    x = _conv(self.width // 4, (6, 6), 2)(images)
+    x = _conv(self.width // 4, 6, 2)(images)
     x = nn.relu(BatchNorm(self.axis)(x))
     if x.shape[1] > map_size(images.shape[1]):
-      x = block(_pool(block(x, self.width // 2)), self.width // 2)
+      x = block(max_pool(block(x, self.width // 2)), self.width // 2)
     x = block(x)
     maps = geometry.spatial_softmax(
       head(hourglass(x, 5), self.parts, 0) + prior
     )
-    x += _conv(self.width, (1, 1))(maps)
+    x += _conv(self.width, 1)(maps)
     features = head(hourglass(x, 2), self.features, 1)
     appearance = geometry.pool_appearance(maps, features)
     return Parts(maps, *geometry.moments(maps), appearance)

@@ -5,7 +5,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from equivariance.networks.blocks import (
+from equivariance.networks.blocks import mix_positions
+from equivariance.networks.convolution import (
+  conv,
   depth_to_space,
   space_to_depth,
   upsample,
@@ -42,17 +44,14 @@ class SmallEncoder(nn.Module):
     """`prior` is added to the maps' logits. `keys` is unused."""
 
     def layer(x: jax.Array, width: int = self.width) -> jax.Array:
-      return nn.silu(nn.RMSNorm()(nn.Conv(width, (3, 3))(x)))
+      return nn.silu(nn.RMSNorm()(conv(width)(x)))
 
     standard = jax.nn.standardize(images, (1, 2), epsilon=1e-3)
     fine = layer(space_to_depth(standard, 4))
     fine += layer(fine)
     coarse = layer(space_to_depth(fine, 2))
     coarse += layer(coarse)
-    # One matrix over all positions lets a part see the whole picture.
-    flat = coarse.reshape(len(images), -1, self.width).mT
-    far = nn.Dense(flat.shape[-1], kernel_init=nn.initializers.zeros)(flat)
-    coarse += far.mT.reshape(coarse.shape)
+    coarse = mix_positions(coarse)
     coarse += layer(coarse)
     fine += layer(fine + upsample(coarse))
     logits = nn.Dense(

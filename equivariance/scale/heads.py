@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from equivariance.networks.blocks import dropout
+from equivariance.networks.convolution import conv, max_pool
 
 
 class Cnn(nn.Module):
@@ -25,11 +26,11 @@ class Cnn(nn.Module):
       return nn.relu(nn.LayerNorm(1e-5, reduction_axes=axes)(x))
 
     for index, width in enumerate(self.widths):
-      y = nn.Conv(width, (3, 3))(x)
+      y = conv(width)(x)
       if self.residual:
-        y = nn.Conv(width, (3, 3))(activate(y)) + nn.Dense(width)(x)
+        y = conv(width)(activate(y)) + nn.Dense(width)(x)
       if index < self.pools and y.shape[1] > 3:
-        y = nn.max_pool(y, (2, 2), (2, 2), 'SAME')
+        y = max_pool(y)
       x = activate(y)
     window = (-(-x.shape[1] // 2),) * 2
     return nn.max_pool(x, window, window, 'SAME').reshape(len(x), -1)

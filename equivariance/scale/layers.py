@@ -168,7 +168,7 @@ def pooled_relu(
 
 @jax.custom_jvp
 def _peaks(x: jax.Array) -> jax.Array:
-  """The maximum over axes 1 and 3. Its gradient keeps a place, and no pixels."""
+  """The maximum over axes 1 and 3. Its gradient keeps no pixels."""
   return x.max((1, 3))
 
 

@@ -6,32 +6,16 @@ that count in batch statistics.
 """
 
 from collections.abc import Sequence
-from typing import Any
 
 import flax.linen as nn
 import jax
-import jax.numpy as jnp
 import numpy as np
 
-from equivariance.networks.blocks import BatchNorm, space_to_depth
+from equivariance.networks.blocks import BatchNorm
+from equivariance.networks.convolution import conv, max_pool, space_to_depth
 
 _MEAN = np.array([0.485, 0.456, 0.406], np.float32)
 _DEVIATION = np.array([0.229, 0.224, 0.225], np.float32)
-
-
-def _convolve(
-  x: jax.Array, kernel: jax.Array, strides: Any, padding: Any, **options: Any
-) -> jax.Array:
-  """On maps hardly larger than the kernel, XLA's own is ten times slower."""
-  if max(x.shape[1:3]) > 4 * strides[0]:
-    return jax.lax.conv_general_dilated(x, kernel, strides, padding, **options)
-  x, side = jnp.pad(x, [(0, 0), *padding, (0, 0)]), len(kernel)
-  rows, columns = (n - side + 1 for n in x.shape[1:3])
-  patches = [
-    x[:, i : i + rows : strides[0], j : j + columns : strides[1]]
-    for i, j in np.ndindex(side, side)
-  ]
-  return jnp.concatenate(patches, -1) @ kernel.reshape(-1, kernel.shape[3])
 
 
 class ResNet(nn.Module):
@@ -55,14 +39,13 @@ class ResNet(nn.Module):
     def layer(
       x: jax.Array, names: tuple[str, str], width: int, side: int, stride: int
     ) -> jax.Array:
-      x = nn.Conv(
+      x = conv(
         width,
-        (side, side),
+        side,
         stride,
         side // 2,
         use_bias=False,
         kernel_init=nn.initializers.he_normal(),
-        conv_general_dilated=_convolve,
         name=names[0],
       )(x)
       return BatchNorm(axis, name=names[1])(x, mask)
@@ -70,7 +53,7 @@ class ResNet(nn.Module):
     x = nn.relu(
       layer((images - _MEAN) / _DEVIATION, ('conv1', 'bn1'), 64, 7, 2)
     )
-    x = nn.max_pool(x, (3, 3), (2, 2), [(1, 1)] * 2)
+    x = max_pool(x, 3, margin=1)
     for stage, count in enumerate(self.blocks):
       for block in range(count):
         name, width = f'layer{stage + 1}.{block}', 64 << stage
@@ -110,15 +93,15 @@ class AlexNet(nn.Module):
       (8, 256, 3),
       (10, 256, 3),
     ):
-      conv = nn.Conv(
+      layer = conv(
         width,
-        (side, side),
+        side,
         1 if index else 4,
         min(side // 2, 2),
         name=f'features.{index}',
       )
-      x = nn.relu(conv(x))
-      x = nn.max_pool(x, (3, 3), (2, 2)) if index in (0, 3, 10) else x
+      x = nn.relu(layer(x))
+      x = max_pool(x, 3, margin=0) if index in (0, 3, 10) else x
     return x.mean((1, 2))
 
 
@@ -136,10 +119,7 @@ class SmallNet(nn.Module):
   ) -> jax.Array:
     x = (images - _MEAN) / _DEVIATION
     for index, width in enumerate(self.widths):
-      conv = nn.Conv(
-        width, (3, 3), 1, 1, use_bias=False, conv_general_dilated=_convolve
-      )
-      x = conv(space_to_depth(x, 2 if index else 4))
+      x = conv(width, use_bias=False)(space_to_depth(x, 2 if index else 4))
       x = nn.relu(BatchNorm(axis)(x, mask))
     return x.mean((1, 2))
 

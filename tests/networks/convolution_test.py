@@ -1,0 +1,68 @@
+"""Folded convolutions and pooling against Flax's own, with their gradients."""
+
+import flax.linen as nn
+import jax
+import numpy as np
+import pytest
+
+from equivariance.networks import convolution
+
+
+def assert_alike(ours, theirs, *inputs):
+  def both(function):
+    y, pull_back = jax.vjp(function, *inputs)
+    return y, pull_back(jax.random.normal(jax.random.key(1), y.shape))
+
+  found, expected = (jax.jit(both, static_argnums=0)(f) for f in (ours, theirs))
+  for a, b in zip(*map(jax.tree.leaves, (found, expected)), strict=True):
+    np.testing.assert_allclose(a, b, atol=1e-4)
+
+
+def assert_same_layer(ours, theirs, size, channels):
+  x = jax.random.normal(jax.random.key(0), (2, *size, channels))
+  assert_alike(ours.apply, theirs.apply, theirs.init(jax.random.key(2), x), x)
+
+
+@pytest.mark.parametrize(
+  ('size', 'channels', 'features', 'side', 'stride', 'padding'),
+  [
+    ((9, 12), 6, 7, 3, 1, 'SAME'),
+    ((9, 12), 1, 7, 5, 1, 'SAME'),
+    ((9, 12), 6, 3, 6, 1, 'SAME'),
+    ((3, 4), 6, 7, 4, 1, 'SAME'),
+    ((15, 12), 1, 7, 6, 2, 'SAME'),
+    ((15, 12), 6, 7, 4, 2, 'VALID'),
+    ((15, 12), 3, 7, 7, 2, 3),
+    ((7, 6), 6, 7, 3, 2, 1),
+    ((7, 6), 6, 7, 1, 2, 0),
+    ((31, 26), 3, 7, 11, 4, 2),
+  ],
+)
+def test_conv_is_flaxs(size, channels, features, side, stride, padding):
+  assert_same_layer(
+    convolution.conv(features, side, stride, padding),
+    nn.Conv(features, (side, side), stride, padding),
+    size,
+    channels,
+  )
+
+
+@pytest.mark.parametrize(
+  ('size', 'features', 'side'),
+  [((2, 3), 7, 3), ((6, 5), 7, 4), ((6, 5), 1, 5)],
+)
+def test_enlarge_is_a_transposed_convolution(size, features, side):
+  theirs = nn.ConvTranspose(features, (side, side), (2, 2))
+  assert_same_layer(convolution.enlarge(features, side), theirs, size, 6)
+
+
+@pytest.mark.parametrize(
+  ('side', 'margin', 'padding'),
+  [(2, None, 'SAME'), (3, 0, 'VALID'), (3, 1, [(1, 1)] * 2)],
+)
+def test_max_pool_is_flaxs(side, margin, padding):
+  assert_alike(
+    lambda x: convolution.max_pool(x, side, margin),
+    lambda x: nn.max_pool(x, (side, side), (2, 2), padding),
+    jax.random.normal(jax.random.key(0), (2, 7, 10, 3)),
+  )
