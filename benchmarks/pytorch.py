@@ -20,14 +20,14 @@ def record(name, *changes):
   import jax
   import timing
 
-  from equivariance.networks.blocks import BatchNorm
+  from equivariance.networks.normalisation import BatchNorm
   from equivariance.training.step import Stepper
 
   layers = []
 
   def intercept(call, args, kwargs, context):
     y, layer = call(*args, **kwargs), context.module
-    kinds = nn.Dense, nn.DenseGeneral, nn.Conv, nn.ConvTranspose, BatchNorm
+    kinds = nn.Dense, nn.DenseGeneral, nn.Conv, BatchNorm
     if isinstance(layer, kinds) and context.method_name == '__call__':
       weights = layer.variables['params']
       shape = weights['kernel' if 'kernel' in weights else 'scale'].shape
@@ -55,16 +55,17 @@ def replay(layers):
   for kind, key, before, after, kernel in layers:
     x = torch.randn(before, device=device)
     if x.ndim == 4 and 'Dense' not in kind:
-      x = x.permute(
-        0, 3, 1, 2
-      )  # Channels stay last in memory, which is quicker.
+      # Channels stay last in memory, which is quicker.
+      x = x.permute(0, 3, 1, 2)
     if kind == 'BatchNorm':
       x = x if x.ndim == 4 else x.reshape(-1, kernel[0])
       module = (nn.BatchNorm2d if x.ndim == 4 else nn.BatchNorm1d)(kernel[0])
-    elif 'Conv' in kind:
+    elif kind == 'Conv':
       stride = round(max(before[1], after[1]) / min(before[1], after[1]))
-      make = nn.Conv2d if kind == 'Conv' else nn.ConvTranspose2d
-      module = make(*kernel[2:], kernel[0], stride, (kernel[0] - 1) // 2)
+      make = nn.Conv2d if after[1] <= before[1] else nn.ConvTranspose2d
+      unpadded = after[1] * stride < before[1]
+      margin = 0 if unpadded else (kernel[0] - 1) // 2
+      module = make(*kernel[2:], kernel[0], stride, margin)
       module = module.to(memory_format=torch.channels_last)
     else:
       inputs = torch.Size(

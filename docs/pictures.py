@@ -69,7 +69,7 @@ def audit(load):
   model, (resnet, weights) = load('quickstart'), eq.views.pretrained_backbone()
   digits = pictures('builtin:digits', 28, 16)[1]
   features = functools.partial(
-    model.network.apply, {'params': model.params}, method='features'
+    model.network.apply, model.variables, method='features'
   )
   large = eq.scale.resample(digits, 128).repeat(3, 3)
   figure, axes = plt.subplots(figsize=(6, 2.8), layout='constrained')

@@ -28,49 +28,6 @@ def dropout(
   return x * jax.vmap(kept)(keys) / (1 - rate)
 
 
-class BatchNorm(nn.Module):
-  """Over the global batch on the device `axis`, or else by running averages.
-
-  Flax's would weigh every device alike, however much of it `mask` hides.
-  """
-
-  axis: str | None
-  momentum: float = 0.9
-  epsilon: float = 1e-5
-
-  @nn.compact
-  def __call__(self, x: jax.Array, mask: jax.Array | None = None) -> jax.Array:
-    """`mask` covers the leading axes of `x`, and marks what counts."""
-    shape = x.shape[-1:]
-    running_mean = self.variable('batch_stats', 'mean', jnp.zeros, shape)
-    running_var = self.variable('batch_stats', 'var', jnp.ones, shape)
-    mean, var = running_mean.value, running_var.value
-    if self.axis:
-      flat = x.reshape(-1, *shape)
-      weights = (
-        jnp.ones(len(flat))
-        if mask is None
-        else mask.ravel().repeat(len(flat) // mask.size)
-      )
-      weights = weights / jax.lax.psum(weights.sum(), self.axis)
-
-      def average(values: jax.Array) -> jax.Array:
-        return jax.lax.psum(
-          jnp.matmul(weights, values, precision='highest'), self.axis
-        )
-
-      mean = average(flat)
-      var = average((flat - mean) ** 2)
-      for running, now in (running_mean, mean), (running_var, var):
-        running.value = (
-          self.momentum * running.value + (1 - self.momentum) * now
-        )
-    gain = self.param('scale', nn.initializers.ones, shape) * jax.lax.rsqrt(
-      var + self.epsilon
-    )
-    return (x - mean) * gain + self.param('bias', nn.initializers.zeros, shape)
-
-
 class Modulate(nn.Module):
   """Scales and shifts each channel by a condition (N, K), if there is one."""
 

@@ -4,8 +4,8 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from equivariance.networks.blocks import BatchNorm
 from equivariance.networks.convolution import conv, enlarge
+from equivariance.networks.normalisation import BatchNorm
 from equivariance.parts import geometry
 from equivariance.parts.geometry import Parts
 

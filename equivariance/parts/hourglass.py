@@ -5,8 +5,9 @@ import functools
 import flax.linen as nn
 import jax
 
-from equivariance.networks.blocks import BatchNorm, dropout
+from equivariance.networks.blocks import dropout
 from equivariance.networks.convolution import conv, max_pool, upsample
+from equivariance.networks.normalisation import BatchNorm
 from equivariance.parts import geometry
 from equivariance.parts.geometry import Parts
 

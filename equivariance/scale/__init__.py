@@ -8,6 +8,7 @@ from equivariance.scale.layers import (
   nonlinearity,
   pooled_relu,
   spectral_conv,
+  whiten,
 )
 from equivariance.scale.modules import Nonlinearity, Residual, SpectralConv
 from equivariance.scale.networks import Classifier, Segmenter, Trunk
@@ -37,4 +38,5 @@ __all__ = [
   'spectral_conv',
   'to_pixels',
   'to_spectrum',
+  'whiten',
 ]

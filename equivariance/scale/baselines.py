@@ -1,12 +1,50 @@
 """Ordinary convolutional networks behind the classifier's interface."""
 
+from collections.abc import Sequence
+
+import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from equivariance.scale import fourier
-from equivariance.scale.heads import Cnn, Head
+from equivariance.networks.convolution import conv, max_pool
+from equivariance.networks.normalisation import BatchNorm
+from equivariance.scale import fourier, layers
+from equivariance.scale.head import Head
 from equivariance.scale.networks import Classifier
 from equivariance.scale.spectrum import Spectrum, as_images, blocks
+
+
+class Cnn(nn.Module):
+  """3x3 convolutions in blocks like a `Trunk`'s, to 2x2 pooled features."""
+
+  widths: Sequence[int]
+  pooled: Sequence[int]
+  residual: bool
+  norm: str
+  axis: str | None
+
+  @nn.compact
+  def __call__(self, x: jax.Array, mask: jax.Array | None) -> jax.Array:
+    def activate(x: jax.Array) -> jax.Array:
+      if self.norm == 'batch':
+        return nn.relu(BatchNorm(self.axis)(x, mask))
+      axes = (1, 2) if self.norm == 'instance' else (1, 2, 3)
+      return nn.relu(nn.LayerNorm(1e-5, reduction_axes=axes)(x))
+
+    # Batch normalisation cancels a bias, which Adam would then move at random.
+    biased = self.norm != 'batch'
+    for index, width in enumerate(self.widths):
+      y = conv(width, use_bias=biased)(x)
+      if self.residual:
+        y = conv(width, use_bias=biased)(activate(y))
+        y += nn.Dense(width, biased)(x)
+      if index in self.pooled and y.shape[1] > 3:
+        y = max_pool(y)
+      x = activate(y)
+    count, side, _, channels = x.shape
+    x = jnp.pad(x, [(0, 0), (0, side % 2), (0, side % 2), (0, 0)])
+    quarters = x.reshape(count, 2, -(-side // 2), 2, -1, channels)
+    return quarters.max((2, 4)).reshape(count, -1)
 
 
 class CnnPerBand(Classifier):
@@ -16,7 +54,7 @@ class CnnPerBand(Classifier):
   """
 
   def setup(self) -> None:
-    shape = self.widths, self.pools, self.residual, self.norm
+    shape = self.widths, self.pooled, self.residual, self.norm, self.axis
     self.cnns = [Cnn(*shape) for _ in self.bands]
     self.heads = [
       Head(self.classes, self.hidden, self.dropout) for _ in self.bands
@@ -26,11 +64,20 @@ class CnnPerBand(Classifier):
   def head_bands(self) -> tuple[int, ...]:
     return tuple(self.bands)
 
-  def votes(self, x: Spectrum, keys: jax.Array | None = None) -> jax.Array:
+  def votes(
+    self,
+    x: Spectrum,
+    keys: jax.Array | None = None,
+    present: jax.Array | None = None,
+  ) -> jax.Array:
+    x = layers.whiten(x, self.whiten)
     votes = jnp.zeros((x.rings[0].shape[2], len(self.bands), self.classes))
     for index, block in enumerate(blocks(x)):
       images = as_images(fourier.synthesise(block, *x.grids[index]), x.channels)
-      own = None if keys is None else keys[: len(images)]
-      vote = self.heads[index]([self.cnns[index](images - 0.5)], 1, own)
-      votes = votes.at[: len(images), index].set(vote[:, 0])
+      count = len(images)
+      mask = None if present is None else present[:count, index]
+      pooled = self.cnns[index](images - 0.5 * (not self.whiten), mask)
+      own = None if keys is None else keys[:count]
+      vote = self.heads[index]([pooled], 1, own)
+      votes = votes.at[:count, index].set(vote[:, 0])
     return votes

@@ -12,6 +12,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from equivariance.networks.normalisation import Moments
 from equivariance.scale import fourier
 from equivariance.scale.bands import halve, survivors
 from equivariance.scale.matmul import matmul, product, spread, stored
@@ -20,11 +21,32 @@ from equivariance.scale.spectrum import Spectrum, blocks
 Activation = Callable[[jax.Array], jax.Array]
 
 EPSILON = 1e-5
+# From red, green and blue to brightness and two weaker contrasts, made larger.
+_OPPONENT = np.array([[0.5, 2, -2], [0.5, 0, 4], [0.5, -2, -2]], np.float32)
 # These commute with a positive factor, which can then scale a ring instead of
 # all the pixels.
 _HOMOGENEOUS = (jax.nn.relu, jax.nn.leaky_relu, jnp.abs)
 # These commute with a maximum, which can then come first.
 _INCREASING = (jax.nn.relu, jax.nn.leaky_relu, jnp.tanh)
+
+
+def whiten(x: Spectrum, power: float) -> Spectrum:
+  """Evens out the spectrum of pictures from 0 to 1, which speeds up learning.
+
+  It removes mid grey, multiplies frequency f by (1 + |f|^2)^(power / 2), and
+  turns three channels into opponent colours. The amplitudes of photographs fall
+  as 1 / |f|, so 1 suits them. A `power` of 0 changes nothing at all.
+  """
+  if not power:
+    return x
+  rings = [x.rings[0].at[0, 0].add(-0.5), *x.rings[1:]]
+  for index, span in enumerate(x.spans):
+    u, v = fourier.ring_frequencies(*span)
+    gain = ((1 + u**2 + v**2) ** (power / 2)).astype(np.float32)
+    rings[index] *= gain[:, None, None, None]
+  if x.channels == len(_OPPONENT):
+    rings = [jnp.matmul(r, _OPPONENT, precision='highest') for r in rings]
+  return x.with_rings(rings)
 
 
 def spectral_conv(
@@ -69,6 +91,7 @@ def nonlinearity(
   *,
   pool: bool = False,
   jointly: bool = False,
+  moments: Moments | None = None,
 ) -> Spectrum:
   """The scale-equivariant form of any pointwise `activation`, and of pooling.
 
@@ -84,6 +107,8 @@ def nonlinearity(
     pool: s ends with a 2x2 maximum, which halves the bands. The result for r
       pixels is to be drawn on r / 2, rounded up.
     jointly: normalise over an image's channels together, which keeps colour.
+    moments: each channel's mean and variance, by which to normalise all images
+      and bands alike.
 
   Examples:
     >>> from equivariance.scale import to_spectrum
@@ -93,9 +118,10 @@ def nonlinearity(
   """
   kept = survivors(x.bands, pool)
   out = x.with_rings((), bands=tuple(kept), pooled=x.pooled + pool)
-  drawn, rings = list(_drawn_bands(x, log_gain, bias, jointly)), []
+  bands = list(_normalised(x, log_gain, bias, jointly, moments))
+  rings = []
   for index, span in zip(kept.values(), out.spans, strict=True):
-    block, shift, scale = drawn[index]
+    block, shift, scale = bands[index]
     pixels = fourier.synthesise(block, *x.grids[index], shift)
     early = pool and activation in _INCREASING
     pixels = _max_pool(pixels) if early else pixels
@@ -146,6 +172,7 @@ def pooled_relu(
   bias: jax.Array | None = None,
   *,
   jointly: bool = False,
+  moments: Moments | None = None,
 ) -> list[jax.Array]:
   """Each band's ReLU map, max-pooled to 2x2, as (images, 4 x channels).
 
@@ -153,7 +180,7 @@ def pooled_relu(
   of that resolution would give, so one pass serves every lower resolution.
   """
   pooled = []
-  bands = _drawn_bands(x, log_gain, bias, jointly)
+  bands = _normalised(x, log_gain, bias, jointly, moments)
   for (block, shift, scale), grid in zip(bands, x.grids, strict=True):
     halves = (2, grid[0] // 2, 1 if x.signal else 2, -1)
     pixels = stored(
@@ -195,13 +222,14 @@ def _max_pool(pixels: jax.Array) -> jax.Array:
   )
 
 
-def _drawn_bands(
+def _normalised(
   x: Spectrum,
   log_gain: jax.Array | None,
   bias: jax.Array | None,
   jointly: bool,
+  moments: Moments | None,
 ) -> Iterator[tuple[jax.Array, jax.Array, jax.Array]]:
-  """Yields each band, normalised, in the form (pixels + shift) * scale.
+  """Yields each band, normalised, in the form (block + shift) * scale.
 
   The moments need no pixels: the mean is the DC term, and the variance is a
   running sum of the rings' energies.
@@ -209,15 +237,18 @@ def _drawn_bands(
   mean = x.rings[0][0, 0]
   # Leaving the mean out of the pixels avoids cancelling it in float32.
   x = x.with_rings((x.rings[0].at[0].set(0), *x.rings[1:]))
-  if log_gain is not None:
+  if moments:
+    mean = mean - moments[0]
+  elif log_gain is not None:
     mean = mean - (mean.mean(1, keepdims=True) if jointly else mean)
-  variance = mean**2
+  variance = jnp.broadcast_to(moments[1], mean.shape) if moments else mean**2
   for index, block in enumerate(blocks(x)):
     count = block.shape[3]
     shift, scale = mean[:count], jnp.ones_like(mean[:count])
     if log_gain is not None:
-      energy = fourier.ring_energy(x.rings[index], *x.spans[index])
-      variance = variance[:count] + energy
+      variance = variance[:count]
+      if not moments:
+        variance += fourier.ring_energy(x.rings[index], *x.spans[index])
       total = variance.mean(1, keepdims=True) if jointly else variance
       scale = jnp.exp(log_gain[index]) * jax.lax.rsqrt(total + EPSILON)
     if bias is not None:

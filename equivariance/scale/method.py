@@ -18,7 +18,7 @@ from equivariance.scale import resolutions
 from equivariance.scale.bands import band_of
 from equivariance.scale.baselines import CnnPerBand
 from equivariance.scale.evidence import consistency_loss
-from equivariance.scale.model import ScaleModel
+from equivariance.scale.model import ScaleModel, network_variables
 from equivariance.scale.networks import Classifier
 from equivariance.scale.scoring import Scorer, some
 from equivariance.scale.spectrum import to_spectrum
@@ -47,8 +47,10 @@ def defaults() -> ConfigDict:
       'taps': (7, 7, 7),
       'grids': (20, 14, 14),
       'pools': 0,
+      'first_pool': 0,
       'residual': False,
       'stem': 0,
+      'whiten': 0.0,
       'norm': 'instance',
       'hidden': 128,
       'dropout': 0.1,
@@ -99,7 +101,7 @@ class ScaleMethod(Method):
       ('resolution.assign', ('auto', 'own', 'random')),
       ('resolution.filter', resolutions.FILTERS),
       ('model.kind', _KINDS),
-      ('model.norm', ('instance', 'layer')),
+      ('model.norm', ('instance', 'layer', 'batch')),
     ):
       require_one_of(config, key, known)
     for key in ('widths', 'taps', 'grids'):
@@ -107,6 +109,13 @@ class ScaleMethod(Method):
       require(config, f'model.{key}', fits, 'one positive number per width')
     fits = 0 <= model.pools < len(model.widths)
     require(config, 'model.pools', fits, 'fewer than the widths')
+    fits = 0 <= model.get('first_pool', 0) < len(model.widths) - model.pools
+    require(
+      config,
+      'model.first_pool',
+      fits,
+      'so low that the last block has no pooling',
+    )
     require(config, 'model.base_band', model.base_band >= 0, '0 or more')
     few = model.stride > 0 and len(_bands(config)) <= _MOST_BANDS
     require(
@@ -135,11 +144,14 @@ class ScaleMethod(Method):
     whole = isinstance(self.network, CnnPerBand)
     side = 2 * self.network.head_bands[-1 if whole else 0] + 1
     blank = jnp.zeros((1, side, side, self.facts['channels']))
-    return {'params': {'network': self.network.init(key, blank)['params']}}
+    fresh = self.network.init(key, blank)
+    return {name: {'network': values} for name, values in fresh.items()}
 
   def losses(self, variables: Variables, batch: Batch) -> Losses:
     config = self.config
-    network = self.network.bind({'params': variables['params']['network']})
+    network = self.network.clone(axis=batch.axis).bind(
+      network_variables(variables), mutable=['batch_stats']
+    )
     warp_keys, dropout_keys = jax.vmap(jax.random.split, out_axes=1)(batch.keys)
     # Detail goes before the warp, which would carry it into lower bands.
     images = resolutions.degrade(
@@ -154,13 +166,12 @@ class ScaleMethod(Method):
       sum(max(k, lowest) >= band for k in batch.levels)
       for band in network.bands
     ]
-    votes = network.votes(
-      to_spectrum(images, network.bands, counts), dropout_keys
-    )
-    logits = network.logits(votes)
-
     bands = jnp.maximum(band_of(batch['resolution']), lowest)
     present = jnp.array(network.head_bands) <= bands[:, None]
+    spectrum = to_spectrum(images, network.bands, counts)
+    votes = network.votes(spectrum, dropout_keys, present)
+    logits = network.logits(votes)
+
     truth = jax.nn.one_hot(batch['label'], network.classes)[:, None]
     smooth = optax.smooth_labels(truth, config.loss.label_smoothing)
     errors = (optax.softmax_cross_entropy(votes, smooth) * present).sum(1)
@@ -172,6 +183,9 @@ class ScaleMethod(Method):
     return Losses(
       {'network': errors.mean() + config.loss.consistency * hinge},
       {'accuracy': accuracy, 'consistency_loss': hinge},
+      {
+        k: {'network': v} for k, v in network.variables.items() if k != 'params'
+      },
     )
 
   def finish(self, variables: Variables, dataset: data.Dataset) -> Variables:
@@ -189,8 +203,8 @@ class ScaleMethod(Method):
 
   def forward(self, variables: Variables, images: jax.Array) -> jax.Array:
     """Class probabilities."""
-    network = self.network.bind({'params': variables['params']['network']})
-    return jax.nn.softmax(network(images)[:, -1])
+    logits = self.network.apply(network_variables(variables), images)
+    return jax.nn.softmax(logits[:, -1])
 
   def evaluate(
     self, model: ScaleModel, dataset: data.Dataset, split: str

@@ -38,7 +38,7 @@ class ScaleModel:
     exact_resolutions: those in the trained range to which downsampling commutes
       with `features`.
     network: the Flax module.
-    params: its parameters.
+    variables: its variables.
   """
 
   def __init__(
@@ -50,7 +50,7 @@ class ScaleModel:
     class_names: Sequence[str],
   ):
     self.network = network
-    self.params = jax.device_put(variables['params']['network'])
+    self.variables = jax.device_put(network_variables(variables))
     self.class_names = list(class_names)
     self.confidence = float(variables.get('confidence', 1))
     sides = range(picture_format.min_side, picture_format.size[0] + 1)
@@ -120,7 +120,7 @@ class ScaleModel:
     stage = np.searchsorted(self._stages, known[self.column_of(bands)])
     for index in np.unique(stage):
       top, chosen = self._stages[index], stage == index
-      run = functools.partial(_logits, self.network, top, self.params)
+      run = functools.partial(_logits, self.network, top, self.variables)
       logits[chosen] = map_batches(run, canvases[chosen], sizes=_batches(top))
     return logits
 
@@ -161,11 +161,19 @@ class ScaleModel:
       canvas, ideal=True, min_side=self._format.min_side
     )
     rings = len(survivors(held, self.network.pools))
-    run = functools.partial(_features, self.network, bands, self.params, rings)
+    run = functools.partial(
+      _features, self.network, bands, self.variables, rings
+    )
     maps = map_batches(
       run, form.prepare(images, self._channels), sizes=_batches(band_of(side))
     )
     return resample(maps, -(-size // 2**self.network.pools))
+
+
+def network_variables(variables: Variables) -> Variables:
+  """The Flax module's own, from those of a run."""
+  names = variables.keys() & {'params', 'batch_stats'}
+  return {name: variables[name]['network'] for name in names}
 
 
 def _batches(top: int) -> tuple[int, int]:
@@ -175,17 +183,21 @@ def _batches(top: int) -> tuple[int, int]:
 
 @functools.partial(jax.jit, static_argnums=(0, 1))
 def _logits(
-  network: Classifier, top: int, params: Any, canvases: jax.Array
+  network: Classifier, top: int, variables: Any, canvases: jax.Array
 ) -> jax.Array:
-  bound = network.bind({'params': params})
+  bound = network.bind(variables)
   bands = [band for band in network.bands if band <= top]
   return bound.logits(bound.votes(to_spectrum(canvases, bands)))
 
 
 @functools.partial(jax.jit, static_argnums=(0, 1))
 def _features(
-  network: Classifier, bands: Any, params: Any, rings: int, canvases: jax.Array
+  network: Classifier,
+  bands: Any,
+  variables: Any,
+  rings: int,
+  canvases: jax.Array,
 ) -> jax.Array:
-  x = network.bind({'params': params}).last_block(to_spectrum(canvases, bands))
+  x = network.bind(variables).last_block(to_spectrum(canvases, bands))
   x = x.with_rings(ring * (index < rings) for index, ring in enumerate(x.rings))
   return x.pixels(canvases.shape[1:3])

@@ -1,16 +1,18 @@
 """Flax modules over the scale-equivariant functions."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import flax.linen as nn
 import jax
 import numpy as np
 
-from equivariance.scale import layers
+from equivariance.networks.normalisation import batch_moments, remembered
+from equivariance.scale import fourier, layers
 from equivariance.scale.bands import Band
 from equivariance.scale.spectrum import Spectrum
 
-NORMS = ('instance', 'layer', 'none')
+NORMS = ('instance', 'layer', 'batch', 'none')
 
 
 class SpectralConv(nn.Module):
@@ -40,26 +42,28 @@ class Nonlinearity(nn.Module):
     bands: every band that an input may hold. A shaped band takes the gain and
       bias of its shorter side.
     activation: any pointwise function.
-    norm: over each channel ('instance'), over all ('layer'), or 'none'.
+    norm: over each channel of an image ('instance'), over all of them
+      ('layer'), over each channel of the batch ('batch'), or 'none'. The
+      batch's moments are those of its base band, which every image has. Running
+      averages replace them unless the collection 'batch_stats' is mutable.
     pool: whether 2x2 max pooling follows.
+    axis: the name of the device axis, if the batch is split over one.
   """
 
   bands: Sequence[Band]
   activation: layers.Activation = jax.nn.relu
   norm: str = 'instance'
   pool: bool = False
+  axis: str | None = None
 
   def __call__(self, x: Spectrum) -> Spectrum:
     return layers.nonlinearity(
-      x,
-      self.activation,
-      *self.gain_and_bias(x),
-      pool=self.pool,
-      jointly=self.norm == 'layer',
+      x, self.activation, pool=self.pool, **self.normalisation(x)
     )
 
   @nn.compact
-  def gain_and_bias(self, x: Spectrum) -> tuple[jax.Array, ...]:
+  def normalisation(self, x: Spectrum) -> dict[str, Any]:
+    """The arguments with which `nonlinearity` and `pooled_relu` normalise."""
     known = sorted({int(np.min(band)) for band in self.bands})
     wanted = [int(np.min(band)) for band in x.bands]
     if (
@@ -70,9 +74,19 @@ class Nonlinearity(nn.Module):
         f'give both the same, and a norm among {NORMS}.'
       )
     shape, rows = (len(known), x.channels), np.searchsorted(known, wanted)
-    names = () if self.norm == 'none' else ('log_gain', 'bias')
-    found = (self.param(name, nn.initializers.zeros, shape) for name in names)
-    return tuple(p[rows] if len(set(wanted)) < len(rows) else p for p in found)
+    found: dict[str, Any] = {'jointly': self.norm == 'layer'}
+    for name in () if self.norm == 'none' else ('log_gain', 'bias'):
+      values = self.param(name, nn.initializers.zeros, shape)
+      found[name] = values[rows] if len(set(wanted)) < len(rows) else values
+    if self.norm == 'batch':
+      now, base = None, x.rings[0]
+      if (
+        self.is_mutable_collection('batch_stats') and not self.is_initializing()
+      ):
+        energy = fourier.ring_energy(base, *x.spans[0])
+        now = batch_moments(base[0, 0], self.axis, variances=energy)
+      found['moments'] = remembered(self, x.channels, now)
+    return found
 
 
 class Residual(nn.Module):
@@ -86,10 +100,11 @@ class Residual(nn.Module):
   taps: int = 5
   grid: int | tuple[int, int] = 28
   norm: str = 'instance'
+  axis: str | None = None
 
   @nn.compact
   def __call__(self, x: Spectrum) -> Spectrum:
     y = SpectralConv(self.features, self.taps, self.grid)(x)
-    y = Nonlinearity(self.bands, norm=self.norm)(y)
+    y = Nonlinearity(self.bands, norm=self.norm, axis=self.axis)(y)
     y = SpectralConv(self.features, self.taps, self.grid)(y)
     return y + SpectralConv(self.features, taps=1)(x)

@@ -8,7 +8,7 @@ import jax
 
 from equivariance.scale import evidence, layers
 from equivariance.scale.bands import shaped_bands, survivors
-from equivariance.scale.heads import Head
+from equivariance.scale.head import Head
 from equivariance.scale.modules import Nonlinearity, Residual, SpectralConv
 from equivariance.scale.spectrum import Spectrum, to_spectrum
 
@@ -21,10 +21,13 @@ class Trunk(nn.Module):
     widths: the channels of each block.
     taps: the side of each block's kernel.
     grids: the reference grid of each block's kernel.
-    pools: how many of the first blocks end with pooling.
+    pools: how many blocks in a row end with pooling.
+    first_pool: the first of them, counted from 0.
     residual: whether blocks are `Residual`, rather than one convolution.
     stem: the channels of a 1x1 block before the others, if any.
+    whiten: the power with which `whiten` first filters the input.
     norm: see `Nonlinearity`.
+    axis: see `Nonlinearity`.
   """
 
   bands: Sequence[int] = tuple(range(2, 14))
@@ -32,24 +35,32 @@ class Trunk(nn.Module):
   taps: Sequence[int] = (5, 5, 5, 5)
   grids: Sequence[int] = (28, 28, 28, 28)
   pools: int = 0
+  first_pool: int = 0
   residual: bool = False
   stem: int = 0
+  whiten: float = 0.0
   norm: str = 'instance'
+  axis: str | None = None
+
+  @property
+  def pooled(self) -> range:
+    """The blocks that end with pooling."""
+    return range(self.first_pool, self.first_pool + self.pools)
 
   def setup(self) -> None:
+    norm: Any = {'norm': self.norm, 'axis': self.axis}
     convs: list[nn.Module] = [SpectralConv(self.stem, 1)] * bool(self.stem)
-    activations = [Nonlinearity(self.bands, norm=self.norm)] * bool(self.stem)
+    activations = [Nonlinearity(self.bands, **norm)] * bool(self.stem)
     blocks = zip(self.widths, self.taps, self.grids, strict=True)
     for index, (width, taps, grid) in enumerate(blocks):
-      bands = tuple(survivors(self.bands, min(index, self.pools)))
+      halvings = sum(block < index for block in self.pooled)
+      bands = tuple(survivors(self.bands, halvings))
       convs.append(
-        Residual(width, bands, taps, grid, self.norm)
+        Residual(width, bands, taps, grid, **norm)
         if self.residual
         else SpectralConv(width, taps, grid)
       )
-      activations.append(
-        Nonlinearity(bands, norm=self.norm, pool=index < self.pools)
-      )
+      activations.append(Nonlinearity(bands, pool=index in self.pooled, **norm))
     self.convs, self.activations = convs, activations
 
   def analyse(self, images: jax.Array) -> Spectrum:
@@ -59,7 +70,7 @@ class Trunk(nn.Module):
 
   def stages(self, x: Spectrum) -> list[Spectrum]:
     """Every block's output before its nonlinearity."""
-    found = [self.convs[0](x)]
+    found = [self.convs[0](layers.whiten(x, self.whiten))]
     for activation, conv in zip(self.activations, self.convs[1:], strict=False):
       found.append(conv(activation(found[-1])))
     return found
@@ -111,19 +122,22 @@ class Classifier(Trunk):
     held = sum(band in x.bands for band in self.head_bands)
     return self.logits(self.votes(x))[:, :held]
 
-  def votes(self, x: Spectrum, keys: jax.Array | None = None) -> jax.Array:
+  def votes(
+    self,
+    x: Spectrum,
+    keys: jax.Array | None = None,
+    present: jax.Array | None = None,
+  ) -> jax.Array:
     """The head's output (N, head_bands, classes), zero where a band is absent.
 
     Args:
       x: the images' spectrum, which may be a staircase.
       keys: one per image, to apply dropout.
+      present: (N, head_bands), the bands that each image truly has, for a
+        subclass that takes statistics above the base band.
     """
     x = self.stages(x)[-1]
-    affine, jointly = (
-      self.activations[-1].gain_and_bias(x),
-      self.norm == 'layer',
-    )
-    pooled = layers.pooled_relu(x, *affine, jointly=jointly)
+    pooled = layers.pooled_relu(x, **self.activations[-1].normalisation(x))
     unread = len(survivors(self.bands, self.pools)) - len(self.head_bands)
     return self.head(pooled[unread:], len(self.head_bands), keys)
 

@@ -54,6 +54,8 @@ def check(workdir: epath.Path, config: ConfigDict) -> None:
   new = flatten(stored_form(config))
   if config.train.steps > old.get('train.steps', config.train.steps):
     del old['train.steps'], new['train.steps']
+  # A key that a later release adds is off at zero, as it was before.
+  new = {key: value for key, value in new.items() if value or key in old}
   changes = [
     f'{key} was {old.get(key)!r} and is now {new.get(key)!r}'
     for key in sorted(old.keys() | new.keys())

@@ -11,8 +11,8 @@ import flax.linen as nn
 import jax
 import numpy as np
 
-from equivariance.networks.blocks import BatchNorm
 from equivariance.networks.convolution import conv, max_pool, space_to_depth
+from equivariance.networks.normalisation import BatchNorm
 
 _MEAN = np.array([0.485, 0.456, 0.406], np.float32)
 _DEVIATION = np.array([0.229, 0.224, 0.225], np.float32)

@@ -12,7 +12,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from equivariance.networks.blocks import BatchNorm, dropout
+from equivariance.networks.blocks import dropout
+from equivariance.networks.normalisation import BatchNorm
 from equivariance.views.transport import CORNERS, MASKED, transport_plan, unit
 
 SLOT_POOLS = ('mean', 'max', 'concatenate')

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from ml_collections import ConfigDict
 
 from equivariance.method import Variables
-from equivariance.networks.blocks import BatchNorm
+from equivariance.networks.normalisation import BatchNorm
 from equivariance.views.backbones import BACKBONES
 from equivariance.views.modules import CanonicalViews, PooledViews, Recognition
 

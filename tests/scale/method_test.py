@@ -102,7 +102,7 @@ def test_trained_features_are_equivariant(model, digits, size, smaller):
 
 def test_the_model_agrees_with_its_module_at_the_true_size(model):
   images = noise(2, 9, 9, 1)
-  logits = jax.jit(model.network.apply)({'params': model.params}, images)
+  logits = jax.jit(model.network.apply)(model.variables, images)
   expected = jax.nn.softmax(logits[:, -1])
   np.testing.assert_allclose(model.predict(images), expected, atol=1e-4)
 

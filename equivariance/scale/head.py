@@ -1,4 +1,4 @@
-"""Ordinary networks that read one band's pixels."""
+"""The classifier's head, which every band shares."""
 
 from collections.abc import Sequence
 
@@ -8,32 +8,6 @@ import jax.numpy as jnp
 import numpy as np
 
 from equivariance.networks.blocks import dropout
-from equivariance.networks.convolution import conv, max_pool
-
-
-class Cnn(nn.Module):
-  """3x3 convolutions in blocks like a `Trunk`'s, to 2x2 pooled features."""
-
-  widths: Sequence[int]
-  pools: int
-  residual: bool
-  norm: str
-
-  @nn.compact
-  def __call__(self, x: jax.Array) -> jax.Array:
-    def activate(x: jax.Array) -> jax.Array:
-      axes = (1, 2) if self.norm == 'instance' else (1, 2, 3)
-      return nn.relu(nn.LayerNorm(1e-5, reduction_axes=axes)(x))
-
-    for index, width in enumerate(self.widths):
-      y = conv(width)(x)
-      if self.residual:
-        y = conv(width)(activate(y)) + nn.Dense(width)(x)
-      if index < self.pools and y.shape[1] > 3:
-        y = max_pool(y)
-      x = activate(y)
-    window = (-(-x.shape[1] // 2),) * 2
-    return nn.max_pool(x, window, window, 'SAME').reshape(len(x), -1)
 
 
 class Head(nn.Module):
