@@ -8,7 +8,7 @@ One core of an AMD EPYC (Zen 5), 6 minutes: label probe 0.196 at 20.3 dB.
 
 from ml_collections import ConfigDict
 
-from equivariance.cyclic.method import defaults
+from equivariance.cyclic.options import defaults
 
 
 def get_config() -> ConfigDict:

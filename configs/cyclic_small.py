@@ -8,7 +8,7 @@ One core of an AMD EPYC (Zen 5), 85 seconds: label probe 0.027.
 
 from ml_collections import ConfigDict
 
-from equivariance.cyclic.method import defaults
+from equivariance.cyclic.options import defaults
 
 
 def get_config() -> ConfigDict:

@@ -8,7 +8,7 @@ shape has 18.7.
 
 from ml_collections import ConfigDict
 
-from equivariance.parts.method import defaults
+from equivariance.parts.options import defaults
 
 
 def get_config() -> ConfigDict:

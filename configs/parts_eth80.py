@@ -9,7 +9,7 @@ the outline, but do not tell front from back.
 
 from ml_collections import ConfigDict
 
-from equivariance.parts.method import defaults
+from equivariance.parts.options import defaults
 
 
 def get_config() -> ConfigDict:

@@ -8,7 +8,7 @@ Not run on the real data; the tests trace it on a stand-in.
 
 from ml_collections import ConfigDict
 
-from equivariance.parts.method import defaults
+from equivariance.parts.options import defaults
 
 
 def get_config() -> ConfigDict:

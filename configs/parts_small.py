@@ -8,7 +8,7 @@ One core of an AMD EPYC (Zen 5), 9 minutes: landmark error 5.09.
 
 from ml_collections import ConfigDict
 
-from equivariance.parts.method import defaults
+from equivariance.parts.options import defaults
 
 
 def get_config() -> ConfigDict:

@@ -8,7 +8,7 @@ One core of an AMD EPYC (Zen 5), 6 minutes: PSNR 20.72.
 
 from ml_collections import ConfigDict
 
-from equivariance.qtae.method import defaults
+from equivariance.qtae.options import defaults
 
 
 def get_config() -> ConfigDict:

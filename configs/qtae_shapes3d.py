@@ -7,7 +7,7 @@ Not run on the real data; the tests run it on a stand-in of the same layout.
 
 from ml_collections import ConfigDict
 
-from equivariance.qtae.method import defaults
+from equivariance.qtae.options import defaults
 
 
 def get_config() -> ConfigDict:

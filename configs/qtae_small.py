@@ -8,7 +8,7 @@ One core of an AMD EPYC (Zen 5), 3 minutes: PSNR 32.03.
 
 from ml_collections import ConfigDict
 
-from equivariance.qtae.method import defaults
+from equivariance.qtae.options import defaults
 
 
 def get_config() -> ConfigDict:

@@ -8,7 +8,7 @@ One core of an AMD EPYC (Zen 5), 95 seconds: PSNR 19.94.
 
 from ml_collections import ConfigDict
 
-from equivariance.qtae.method import defaults
+from equivariance.qtae.options import defaults
 
 
 def get_config() -> ConfigDict:

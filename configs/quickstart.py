@@ -7,7 +7,7 @@ One core of an AMD EPYC (Zen 5), 2 minutes: accuracy 0.987.
 
 from ml_collections import ConfigDict
 
-from equivariance.scale.method import defaults
+from equivariance.scale.options import defaults
 
 
 def get_config() -> ConfigDict:

@@ -8,7 +8,7 @@ One core of an AMD EPYC (Zen 5), 5 minutes: accuracy 0.619.
 
 from ml_collections import ConfigDict
 
-from equivariance.scale.method import defaults
+from equivariance.scale.options import defaults
 
 
 def get_config() -> ConfigDict:

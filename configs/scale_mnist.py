@@ -9,7 +9,7 @@ seconds, so the run would take 25 minutes.
 
 from ml_collections import ConfigDict
 
-from equivariance.scale.method import defaults
+from equivariance.scale.options import defaults
 
 
 def get_config() -> ConfigDict:

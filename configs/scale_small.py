@@ -9,7 +9,7 @@ Two cores of an AMD EPYC (Zen 5), 10 minutes: accuracy 0.9930, consistency
 
 from ml_collections import ConfigDict
 
-from equivariance.scale.method import defaults
+from equivariance.scale.options import defaults
 
 
 def get_config() -> ConfigDict:

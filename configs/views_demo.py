@@ -7,7 +7,7 @@ One core of an AMD EPYC (Zen 5), 2 minutes: accuracy 0.979.
 
 from ml_collections import ConfigDict
 
-from equivariance.views.method import defaults
+from equivariance.views.options import defaults
 
 
 def get_config() -> ConfigDict:

@@ -10,7 +10,7 @@ core of an AMD EPYC (Zen 5).
 
 from ml_collections import ConfigDict
 
-from equivariance.views.method import defaults
+from equivariance.views.options import defaults
 
 
 def get_config() -> ConfigDict:

@@ -8,7 +8,7 @@ One core of an AMD EPYC (Zen 5), 5 minutes with rendering: accuracy 0.878.
 
 from ml_collections import ConfigDict
 
-from equivariance.views.method import defaults
+from equivariance.views.options import defaults
 
 
 def get_config() -> ConfigDict:

@@ -129,6 +129,16 @@ def as_pictures(images: Any) -> Pictures:
   return opaque(channels_last(array))
 
 
+def as_pairs(first: Any, second: Any) -> tuple[Pictures, Pictures]:
+  """`as_pictures` of both, which are equally many, or one and any number."""
+  a, b = as_pictures(first), as_pictures(second)
+  if len(a) != len(b) and 1 not in (len(a), len(b)):
+    raise InputError(
+      f'There are {len(a)} and {len(b)} images: give as many of each.'
+    )
+  return a, b
+
+
 def from_pillow(image: Image.Image) -> np.ndarray:
   """The pixels (H, W, 1 or 3) of a Pillow image in any mode."""
   if image.mode.startswith('I') or image.mode == 'F':

@@ -68,9 +68,9 @@ def built(method, **changes):
   return build_method(made, dataset), dataset
 
 
-def use(method, model):
+def use(method, model, images=None):
   """The main use of a loaded model."""
-  images = arrays()['image'][:2]
+  images = arrays()['image'][:2] if images is None else images
   return {
     'scale': lambda: model.predict(images),
     'qtae': lambda: model.transform(images, rotation=90),

@@ -16,9 +16,9 @@ from ml_collections import ConfigDict
 from PIL import Image
 
 from equivariance import files
+from equivariance.config import require
 from equivariance.data import columns
 from equivariance.data.source import Size, Source
-from equivariance.errors import InputError
 from equivariance.rendering import SETTINGS, Shape, cameras, render
 from equivariance.rendering.cameras import angles
 
@@ -82,7 +82,7 @@ def from_clouds(
 
 def checked_options(config: ConfigDict) -> dict[str, Any]:
   """The `render` section of a data config."""
-  options = config.render.to_dict()
+  options, whole = config.render.to_dict(), ConfigDict({'data': config})
   for key, holds, wanted in (
     ('views', 1 <= options['views'] <= _MOST_VIEWS, f'from 1 to {_MOST_VIEWS}'),
     ('size', 8 <= options['size'] <= _LARGEST, f'from 8 to {_LARGEST}'),
@@ -90,10 +90,7 @@ def checked_options(config: ConfigDict) -> dict[str, Any]:
     ('up', options['up'] in ('x', 'y', 'z'), 'x, y or z'),
     ('seed', options['seed'] >= 0, '0 or more'),
   ):
-    if not holds:
-      raise InputError(
-        f'config.data.render.{key} is {options[key]!r}: it must be {wanted}.'
-      )
+    require(whole, f'data.render.{key}', holds, wanted)
   return options
 
 

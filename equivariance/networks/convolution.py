@@ -73,8 +73,8 @@ def convolve(
   On CPU, strides, enlargements and thin layers become a plain convolution
   between patches folded into channels.
   """
-  direct = functools.partial(jax.lax.conv_general_dilated, **options)
-  # Products on a CPU have full precision, whatever the options ask.
+  direct: Any = functools.partial(jax.lax.conv_general_dilated, **options)
+  dense = functools.partial(jnp.matmul, precision=options.get('precision'))
   if jax.default_backend() != 'cpu':
     return direct(x, kernel, strides, padding, lhs_dilation)
   side, stride, spread = len(kernel), strides[0], lhs_dilation[0]
@@ -83,7 +83,7 @@ def convolve(
     padding = jax.lax.padtype_to_pads(spans, (side, side), strides, padding)
   sizes = (spans + np.sum(padding, 1) - side) // stride + 1
   if side == spread == 1 and not np.any(padding):
-    return x[:, ::stride, ::stride] @ kernel[0, 0]
+    return dense(x[:, ::stride, ::stride], kernel[0, 0])
   small = max(sizes) <= _SMALL_MAP * spread
   thin = min(kernel.shape[2] * stride, kernel.shape[3] * spread) <= _THIN
   if stride == spread == 1 and not (small or thin):
@@ -103,7 +103,9 @@ def convolve(
     x = _window(x, axis, margin, (count + reach - 1) * inward)
   if inward * outward > 1:
     taps = np.einsum('japs,kbqt->jkabpqst', *choices)
-    kernel = jnp.moveaxis(jnp.tensordot(taps, kernel), 6, 4)
+    kernel = jnp.moveaxis(
+      jnp.tensordot(taps, kernel, precision='highest'), 6, 4
+    )
     kernel = kernel.reshape(*taps.shape[:2], inward**2 * x.shape[3], -1)
   x = space_to_depth(x, inward)
   if small:
@@ -111,17 +113,22 @@ def convolve(
       x[:, i : i + cells[0], j : j + cells[1]]
       for i, j in np.ndindex(kernel.shape[:2])
     ]
-    y = jnp.concatenate(patches, -1) @ kernel.reshape(-1, kernel.shape[3])
+    y = dense(jnp.concatenate(patches, -1), kernel.reshape(-1, kernel.shape[3]))
   else:
     y = direct(x, kernel, (1, 1), 'VALID')
   return depth_to_space(y, outward)[:, : sizes[0], : sizes[1]]
 
 
-def conv(features: int, side: int = 3, *args: Any, **options: Any) -> nn.Conv:
+def conv(
+  features: int,
+  side: int = 3,
+  stride: int = 1,
+  padding: Any = 'SAME',
+  **options: Any,
+) -> nn.Conv:
   """Flax's `Conv` with a square kernel, computed by `convolve`."""
-  return nn.Conv(
-    features, (side, side), *args, conv_general_dilated=convolve, **options
-  )
+  options['conv_general_dilated'] = convolve
+  return nn.Conv(features, (side, side), stride, padding, **options)
 
 
 def enlarge(features: int, side: int) -> nn.Conv:

@@ -4,7 +4,7 @@ Points are (x, y) in unit coordinates, where -1 and 1 are an image's edges.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -132,3 +132,13 @@ def _moments(
   xx, xy, yy = ((weights * term).sum(-1) for term in (x * x, x * y, y * y))
   covariances = jnp.stack([xx, xy, xy, yy], -1).reshape(*xx.shape, 2, 2)
   return means, covariances + _LEAST_VARIANCE * np.eye(2, dtype=np.float32)
+
+
+def as_complex(points: Any) -> Any:
+  """Points (..., 2) as x + iy, which a product turns and scales."""
+  return points[..., 0] + 1j * points[..., 1]
+
+
+def as_points(z: Any) -> Any:
+  """The inverse of `as_complex`, for NumPy and JAX arrays alike."""
+  return z.__array_namespace__().stack([z.real, z.imag], axis=-1)

@@ -1,6 +1,6 @@
 """Training a model of parts from unlabelled pictures."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import jax
@@ -10,73 +10,23 @@ from etils import epath
 from ml_collections import ConfigDict
 
 from equivariance import audit, data, optimizers
-from equivariance.config import default_config, require, require_one_of
 from equivariance.errors import InputError
 from equivariance.figures import Figure
 from equivariance.method import Batch, Losses, Method, Variables
-from equivariance.parts import annotations, regression, scoring, showing
+from equivariance.parts import (
+  annotations,
+  options,
+  regression,
+  scoring,
+  showing,
+)
 from equivariance.parts.model import PartsModel, locate, to_unit
 from equivariance.parts.objective import part_losses
 from equivariance.parts.system import System
+from equivariance.parts.videos import frame_pairs
 from equivariance.pictures import PictureFormat
 
 _LEAST_PICTURES, _MOST_NAMING = 8, 5000
-
-
-def defaults() -> ConfigDict:
-  """Every field of a parts config. docs/parts.md describes them."""
-  return default_config(
-    'parts',
-    train={
-      'batch_size': 8,
-      'learning_rate': 3e-3,
-      'weight_decay': 0.01,
-      'validations': 2,
-      'log_every': 100,
-      'checkpoint_every': 2000,
-    },
-    model={
-      'architecture': 'sprites',
-      'parts': 10,
-      'size': 48,
-      'zoom': 0.6,
-      'width': 64,
-      'features': 24,
-      'radius': 0.13,
-      'elliptical': False,
-      'spread': 0.5,
-      'spread_until': 0.1,
-      'passes': 2,
-    },
-    warp={
-      'displacement': 0.08,
-      'scale': 0.12,
-      'rotation': 15.0,
-      'pivot': 0.0,
-      'shift': 0.25,
-      'jitter': 0.1,
-      'first_view': 0.3,
-      'start': 0.3,
-      'ramp': 0.4,
-      'mirror': True,
-      'border': 'edge',
-    },
-    colour={'contrast': 0.2, 'brightness': 0.1, 'saturation': 0.3, 'hue': 0.0},
-    video={'stretch': 16},
-    loss={
-      'squared': 0.0,
-      'l1': 1.0,
-      'detail': 4.0,
-      'focus': 0.36,
-      'both_views': False,
-      'mean_squared': 0.0,
-      'mean_distance': 0.35,
-      'covariance_norm': 0.0,
-      'covariance_l1': 0.0,
-      'adversary': 0.0,
-    },
-    landmarks={'use': True, 'unit': (), 'pck_pixels': 6.0},
-  )
 
 
 class PartsMethod(Method):
@@ -88,23 +38,7 @@ class PartsMethod(Method):
 
   @classmethod
   def picture_format(cls, config: ConfigDict) -> PictureFormat:
-    model, loss, size = config.model, config.loss, config.model.size
-    require_one_of(config, 'model.architecture', ('sprites', 'hourglass'))
-    require_one_of(config, 'warp.border', ('black', 'edge'))
-    for key in ('parts', 'features', 'radius', 'passes'):
-      require(config, f'model.{key}', model[key] > 0, 'positive')
-    require(config, 'model.width', model.width >= 4, '4 or more')
-    require(config, 'model.zoom', 0.1 <= model.zoom <= 1.5, 'from 0.1 to 1.5')
-    if model.architecture == 'hourglass':
-      require(
-        config, 'model.size', size in (32, 64, 128, 256), '32, 64, 128 or 256'
-      )
-    fits = size % 8 == 0 and 16 <= size <= 256
-    require(config, 'model.size', fits, 'a multiple of 8, from 16 to 256')
-    drawn = loss.l1 + loss.squared + loss.detail > 0
-    require(config, 'loss.l1', drawn, 'positive unless loss.squared is')
-    side = round(size / model.zoom)
-    return PictureFormat((side, side))
+    return options.picture_format(config)
 
   @classmethod
   def describe(
@@ -208,27 +142,3 @@ class PartsMethod(Method):
     self, model: PartsModel, dataset: data.Dataset, output: epath.Path
   ) -> None:
     showing.write_landmarks(model, dataset, output)
-
-
-def frame_pairs(
-  videos: np.ndarray, rows: np.ndarray, stretch: int
-) -> Callable[[np.ndarray, np.random.Generator], np.ndarray]:
-  """Pairs a frame with one of its video, fewer than `stretch` frames away."""
-  video = np.unique(videos[rows], return_inverse=True)[1]
-  order, counts = np.argsort(video, kind='stable'), np.bincount(video)
-  place = np.zeros(len(videos), int)
-  place[rows[order]] = np.arange(len(rows))
-  ends = counts.cumsum()[video[order]]
-  starts = ends - counts[video[order]]
-
-  def pairs(chosen: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    at = place[chosen]
-    low, high = (
-      np.maximum(starts[at], at - stretch + 1),
-      np.minimum(ends[at], at + stretch),
-    )
-    return np.stack(
-      [chosen, rows[order[random.integers(low, high)]]], 1
-    ).astype(np.int32)
-
-  return pairs

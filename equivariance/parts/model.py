@@ -68,11 +68,7 @@ class PartsModel:
     One picture on either side pairs with each on the other. What no part covers
     stays as it is in `shape_from`. Parts are numbered from 0.
     """
-    shapes, looks = map(pictures.as_pictures, (shape_from, appearance_from))
-    if len(shapes) != len(looks) and 1 not in (len(shapes), len(looks)):
-      raise InputError(
-        f'There are {len(shapes)} and {len(looks)} images: give equally many.'
-      )
+    shapes, looks = pictures.as_pairs(shape_from, appearance_from)
     wanted = np.arange(self.count) if parts is None else np.ravel(parts)
     if not np.isin(wanted, range(self.count)).all():
       raise InputError(f'There is no part {parts}: use 0 to {self.count - 1}.')

@@ -5,11 +5,11 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-import optax
 from ml_collections import ConfigDict
 
 from equivariance import transforms
 from equivariance.method import Batch, Losses, Variables
+from equivariance.objectives import running_average, weighted_sum
 from equivariance.parts import geometry
 from equivariance.parts.decoders import PATCH
 from equivariance.parts.geometry import Parts
@@ -86,17 +86,12 @@ def part_losses(
       judge, target, drawn, swapped.means, system.blobs(swapped)
     )
   terms = {name: term for name, term in terms.items() if weights[name]}
-  losses['generator'] = jnp.stack(
-    [weights[n] * t for n, t in terms.items()]
-  ).sum()
+  losses['generator'] = weighted_sum(terms, weights)
 
   seen = jax.lax.pmean(means[:count].mean(0), batch.axis)
-  rate = jnp.maximum(
-    1 - _MOMENTUM, 1 / (batch.progress * config.train.steps + 1)
-  )
-  state = {
-    'mean_shape': optax.incremental_update(seen, variables['mean_shape'], rate)
-  }
+  done = batch.progress * config.train.steps
+  shape = running_average(seen, variables['mean_shape'], _MOMENTUM, done)
+  state = {'mean_shape': shape}
   if 'batch_stats' in variables:
     state['batch_stats'] = {
       name: networks[name].variables['batch_stats']

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from equivariance.parts.geometry import as_complex, as_points
+
 # Against the spread of the parts, in unit coordinates.
 _RIDGE = 2e-3
 
@@ -33,7 +35,7 @@ def fit_mixture(parts: np.ndarray, points: np.ndarray) -> np.ndarray:
   Such a mix moves, turns and grows with the parts. That and a ridge let a few
   pictures do, where `fit_regressor` needs more than 2K.
   """
-  z, targets = parts @ [1, 1j], points @ [1, 1j]
+  z, targets = (as_complex(p.astype(float)) for p in (parts, points))
   centre = z.mean(1, keepdims=True)
   weights = np.full((z.shape[1], points.shape[1]), np.nan, complex)
   for index, target in enumerate((targets - centre).T):
@@ -42,10 +44,9 @@ def fit_mixture(parts: np.ndarray, points: np.ndarray) -> np.ndarray:
       gram = x.conj().T @ x + _RIDGE * np.eye(len(weights))
       mix = np.linalg.solve(gram, x.conj().T @ target[known])
       weights[:, index] = mix + (1 - mix.sum()) / len(mix)
-  return np.stack([weights.real, weights.imag], -1).astype(np.float32)
+  return as_points(weights).astype(np.float32)
 
 
 def mix(weights: np.ndarray, parts: np.ndarray) -> np.ndarray:
   """The landmarks (N, L, 2) that `fit_mixture`'s weights give."""
-  z = (parts @ [1, 1j]) @ (weights @ [1, 1j])
-  return np.stack([z.real, z.imag], -1)
+  return as_points(as_complex(parts) @ as_complex(weights))

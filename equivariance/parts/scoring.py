@@ -7,6 +7,7 @@ from ml_collections import ConfigDict
 from equivariance import audit, data, transforms
 from equivariance.batching import map_batches
 from equivariance.parts import annotations, regression
+from equivariance.parts.geometry import as_complex, as_points
 from equivariance.parts.model import PartsModel, to_pixels, to_unit
 
 _FEW, _FEW_DRAWS, _MOST_FITTED, _SAMPLE = 100, 10, 20_000, 64
@@ -113,14 +114,8 @@ def separations(model: PartsModel, images: np.ndarray) -> np.ndarray:
 
 def displace_points(points: np.ndarray, amounts: np.ndarray) -> np.ndarray:
   turn, grow, right, down = amounts.T[..., None]
-  z = (
-    points
-    @ [1, 1j]
-    * (1 + _SCALE * grow)
-    * np.exp(-1j * np.radians(_DEGREES * turn))
-  )
-  z += 2 * _SHIFT * (right + 1j * down)
-  return np.stack([z.real, z.imag], -1)
+  gain = (1 + _SCALE * grow) * np.exp(-1j * np.radians(_DEGREES * turn))
+  return as_points(gain * as_complex(points) + 2 * _SHIFT * (right + 1j * down))
 
 
 @jax.jit

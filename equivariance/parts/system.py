@@ -12,7 +12,7 @@ from ml_collections import ConfigDict
 from equivariance.method import Variables
 from equivariance.parts import geometry, hourglass
 from equivariance.parts.decoders import PATCH, PaintingDecoder, PatchAdversary
-from equivariance.parts.geometry import Parts
+from equivariance.parts.geometry import Parts, as_complex, as_points
 from equivariance.parts.sprites import SmallEncoder, SpriteDecoder
 from equivariance.transforms.spline import sample_unit, unit_grid
 
@@ -143,14 +143,9 @@ class System:
     return parts, window
 
 
-def as_complex(points: Any) -> Any:
-  return points[..., 0] + 1j * points[..., 1]
-
-
 def in_picture(points: jax.Array | np.ndarray, window: Window) -> jax.Array:
   """Where points (M, 2) or (N, M, 2) of the window lie in the picture."""
-  z = window[0][:, None] * as_complex(points) + window[1][:, None]
-  return jnp.stack([z.real, z.imag], -1)
+  return as_points(window[0][:, None] * as_complex(points) + window[1][:, None])
 
 
 def onto_picture(

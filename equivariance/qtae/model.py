@@ -66,11 +66,7 @@ class QtaeModel:
     The score is the cosine between the two embeddings, once aligned. One
     picture on either side is compared with each on the other.
     """
-    a, b = pictures.as_pictures(a), pictures.as_pictures(b)
-    if len(a) != len(b) and 1 not in (len(a), len(b)):
-      raise InputError(
-        f'There are {len(a)} and {len(b)} images: give as many of each.'
-      )
+    a, b = pictures.as_pairs(a, b)
     prepared = np.broadcast_arrays(self._prepare(a), self._prepare(b))
     bins, score = self._run(_relative_shift, *prepared)
     zooms = self._zooms(b)

@@ -44,6 +44,7 @@ def _matmul_jvp(
   primals: tuple[jax.Array, jax.Array], tangents: tuple[jax.Array, jax.Array]
 ) -> tuple[jax.Array, jax.Array]:
   (a, b), (da, db) = primals, tangents
+  # Unless it is stored, XLA folds the transposition back into the product.
   transposed = stored(a.mT)
   return matmul(a, b), _plain(da, b) + _flipped(transposed, db)
 
@@ -77,19 +78,20 @@ def rows_and_columns(
 
   def along(matrix: np.ndarray, x: jax.Array, axis: int) -> jax.Array:
     lines = jnp.split(x, x.shape[axis], axis)
-    weights = np.expand_dims(matrix.T, (1 + (1 - axis), 3))
+    weights = np.expand_dims(matrix.T, (2 - axis, 3))
     return functools.reduce(jnp.add, map(jnp.multiply, weights, lines))
 
   @jax.custom_jvp
   def both(x: jax.Array) -> tuple[jax.Array, jax.Array]:
     return along(down, x, 0), along(across, x, 1)
 
+  # Its gradient is one sum of outer products, rather than a piece per line.
   def tangent(dx: jax.Array, *_: Any) -> tuple[jax.Array, jax.Array]:
     rows = [(w[:, None, None] * dx).sum(0, keepdims=True) for w in down]
     columns = [(w[:, None] * dx).sum(1, keepdims=True) for w in across]
-    return jnp.concatenate([dx[:0], *rows]), jnp.concatenate(
-      [dx[:, :0], *columns], 1
-    )
+    # A matrix may have no rows.
+    rows, columns = [dx[:0], *rows], [dx[:, :0], *columns]
+    return jnp.concatenate(rows), jnp.concatenate(columns, 1)
 
   both.defjvps(tangent)
   return both(x)

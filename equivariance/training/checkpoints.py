@@ -19,6 +19,12 @@ from equivariance.training.step import State
 _KEPT = 2
 
 
+def saved_steps(folder: epath.Path) -> list[int]:
+  """The steps that have a whole checkpoint in `folder`, in order."""
+  names = [path.name for path in folder.iterdir()] if folder.exists() else []
+  return sorted(map(int, filter(str.isdigit, names)))
+
+
 class Checkpoints:
   """The newest few states, each with notes about the run so far."""
 
@@ -39,8 +45,7 @@ class Checkpoints:
       like,
     )
     damaged = []
-    names = (path.name for path in self._folder.iterdir())
-    for step in sorted(map(int, filter(str.isdigit, names)), reverse=True):
+    for step in reversed(saved_steps(self._folder)):
       path = self._folder / str(step)
       # Orbax has no one type for damage, and misses changed bytes.
       with contextlib.suppress(Exception):

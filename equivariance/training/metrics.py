@@ -115,7 +115,7 @@ class _Files:
     self._path = workdir / FILE
     kept = (r for r in read_metrics(workdir) if r['step'] <= start)
     self._lines = [f'{json.dumps(record)}\n' for record in kept]
-    self.persist()
+    files.write(self._path, ''.join(self._lines))
     self._events = EventsWriter(os.fspath(workdir / 'events'), f'.{start}')
     # This has TensorBoard drop what earlier sittings logged from here on.
     self._event(start + 1, session_log={'status': 'START'})
@@ -129,7 +129,8 @@ class _Files:
     self._event(step, summary={'value': scalars})
 
   def persist(self) -> None:
-    files.write(self._path, ''.join(self._lines))
+    if not files.is_local(self._path):
+      files.write(self._path, ''.join(self._lines))
 
   def close(self) -> None:
     self._events.close()

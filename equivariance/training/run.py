@@ -18,6 +18,7 @@ from equivariance.method import Method, find_method
 from equivariance.report import summary
 from equivariance.training import hosts, loop, outcome, runtime, saved_model
 from equivariance.training import workdir as run_folder
+from equivariance.training.checkpoints import saved_steps
 from equivariance.training.precision import PRECISIONS
 from equivariance.training.step import Stepper
 from equivariance.training.warm_start import given_variables
@@ -50,9 +51,7 @@ def train_and_evaluate(
   if hosts.leads():
     print(summary.headline(dataset), file=sys.stderr)
   # Whatever may still be refused comes before the folder is touched.
-  begun = (folder / 'checkpoints').exists() and any(
-    path.name.isdigit() for path in (folder / 'checkpoints').iterdir()
-  )
+  begun = saved_steps(folder / 'checkpoints')
   given = {} if begun else given_variables(method)
   stepper = Stepper(method, method.examples(dataset))
 

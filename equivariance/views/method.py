@@ -12,51 +12,15 @@ from etils import epath
 from ml_collections import ConfigDict
 
 from equivariance import audit, data, optimizers
-from equivariance.config import default_config, require, require_one_of
 from equivariance.figures import Figure
 from equivariance.method import Batch, Losses, Method, Variables
-from equivariance.networks.blocks import dropout
 from equivariance.pictures import PictureFormat
-from equivariance.views import objects, retrieval, showing
-from equivariance.views.backbones import BACKBONES
+from equivariance.views import objects, options, scoring, showing
 from equivariance.views.frozen import cached_features
 from equivariance.views.model import ViewsModel
-from equivariance.views.modules import EMBEDDINGS, SLOT_POOLS
-from equivariance.views.system import KINDS, System, in_colour
-from equivariance.views.transport import separation_loss
+from equivariance.views.objective import object_losses
+from equivariance.views.system import System, in_colour
 from equivariance.views.weights import pretrained_backbone
-
-
-def defaults() -> ConfigDict:
-  """Every field of a views config. docs/views.md describes them."""
-  return default_config(
-    'views',
-    train={
-      'batch_size': 32,
-      'weight_decay': 0.1,
-      'select': 'accuracy',
-      'optimizer': 'adamw',
-    },
-    picture={'size': 112},
-    views={'min': 6, 'max': 20, 'redraw': True},
-    backbone={'name': 'resnet18', 'weights': 'imagenet', 'frozen': True},
-    model={
-      'kind': 'canonical',
-      'standardise': True,
-      'width': 128,
-      'heads': 4,
-      'head_width': 32,
-      'dropout': 0.1,
-      'epsilon': 0.05,
-      'rounds': 100,
-      'embedding': 'learned',
-      'pool': 'mean',
-      'hidden': 256,
-      'head_dropout': 0.5,
-    },
-    loss={'separation': 0.1, 'label_smoothing': 0.1},
-    augment={'feature_dropout': 0.25},
-  )
 
 
 class ViewsMethod(Method):
@@ -68,38 +32,7 @@ class ViewsMethod(Method):
 
   @classmethod
   def picture_format(cls, config: ConfigDict) -> PictureFormat:
-    backbone, side = config.backbone, config.picture.size
-    for key, known in (
-      ('backbone.name', BACKBONES),
-      ('model.kind', KINDS),
-      ('model.pool', SLOT_POOLS),
-      ('model.embedding', EMBEDDINGS),
-      ('train.optimizer', ('adamw', 'sgd')),
-    ):
-      require_one_of(config, key, known)
-    for key in ('width', 'heads', 'head_width', 'epsilon', 'rounds', 'hidden'):
-      require(config, f'model.{key}', config.model[key] > 0, 'positive')
-    for key in (
-      'model.dropout',
-      'model.head_dropout',
-      'augment.feature_dropout',
-    ):
-      require(config, key, 0 <= config[key] < 1, 'from 0 to under 1')
-    require(
-      config,
-      'views.min',
-      1 <= config.views.min <= config.views.max,
-      'from 1 to views.max',
-    )
-    least = 63 if backbone.name == 'alexnet' else 16
-    require(
-      config, 'picture.size', least <= side <= 1024, f'from {least} to 1024'
-    )
-    trained = not backbone.frozen or backbone.weights != 'none'
-    require(
-      config, 'backbone.frozen', trained, 'False where there are no weights'
-    )
-    return PictureFormat((side, side))
+    return options.picture_format(config)
 
   @classmethod
   def describe(
@@ -172,38 +105,7 @@ class ViewsMethod(Method):
     )
 
   def losses(self, variables: Variables, batch: Batch) -> Losses:
-    config, labels = self.config, batch['label'][:, 0]
-    mask = np.arange(batch['count'].shape[1]) < batch['count']
-    networks = {'recogniser': self.system.bound('recogniser', variables)}
-    if self.system.frozen:
-      features = batch['features']
-    else:
-      # Only the places that can hold a view pass through the backbone.
-      places = np.nonzero(
-        np.arange(mask.shape[1]) < np.array(batch.levels)[:, None]
-      )
-      backbone = networks['backbone'] = self.system.bound('backbone', variables)
-      packed = backbone(
-        in_colour(batch['image'][places]), batch.axis, mask[places]
-      )
-      features = (
-        jnp.zeros((*mask.shape, packed.shape[1])).at[places].set(packed)
-      )
-    features = dropout(features, config.augment.feature_dropout, batch.keys, 5)
-    found = networks['recogniser'](features, mask, batch.axis, batch.keys)
-
-    truth = jax.nn.one_hot(labels, found.logits.shape[1])
-    truth = optax.smooth_labels(truth, config.loss.label_smoothing)
-    loss = optax.softmax_cross_entropy(found.logits, truth).mean()
-    metrics = {'accuracy': (found.logits.argmax(1) == labels).mean()}
-    if found.codes is not None:
-      metrics['separation'] = separation_loss(found.codes)
-      loss += config.loss.separation * metrics['separation']
-    state = self.system.gather(
-      {name: n.variables for name, n in networks.items()}
-    )
-    del state['params']
-    return Losses({'network': loss}, metrics, state)
+    return object_losses(self.system, self.config, variables, batch)
 
   def model(self, variables: Variables) -> ViewsModel:
     form, render = (
@@ -223,29 +125,7 @@ class ViewsMethod(Method):
   def evaluate(
     self, model: ViewsModel, dataset: data.Dataset, split: str
   ) -> dict[str, float]:
-    found = objects.labelled(dataset, split)
-    labels = dataset.labels(model.class_names)[found.firsts]
-    seen = found.seen(found.counts(self.config))
-    features = self._features(model, dataset, np.concatenate(seen))
-    read = model.recognise(features, seen)
-    right = np.asarray(read.logits).argmax(1) == labels
-    results = {
-      'accuracy': right.mean(),
-      'accuracy_per_class': np.mean(
-        [right[labels == c].mean() for c in set(labels)]
-      ),
-      'retrieval_map': retrieval.mean_average_precision(
-        np.asarray(read.descriptor), labels
-      ),
-    }
-    if split == 'test':
-      some = dataset.floats(
-        np.array([np.resize(rows, 4) for rows in seen[:: len(seen) // 4 + 1]])
-      )
-      results['equivariance_error'] = audit.measure(
-        model.embed, some, audit.permutation()
-      ).error
-    return {name: float(value) for name, value in results.items()}
+    return scoring.score(self.config, model, dataset, split)
 
   def symmetries(self, model: ViewsModel) -> Sequence[audit.Symmetry]:
     def embed(images: np.ndarray) -> np.ndarray:
@@ -262,7 +142,7 @@ class ViewsMethod(Method):
     self, model: ViewsModel, dataset: data.Dataset, results: Mapping[str, float]
   ) -> Sequence[Figure]:
     found = objects.labelled(dataset, 'test')
-    features = self._features(model, dataset, dataset.rows('test'))
+    features = scoring.features_of(model, dataset, dataset.rows('test'))
     return showing.figures(
       model, dataset, features, found, found.counts(self.config)
     )
@@ -274,14 +154,3 @@ class ViewsMethod(Method):
     showing.write_predictions(
       model, features, objects.unlabelled(self.config, dataset), output
     )
-
-  def _features(
-    self, model: ViewsModel, dataset: data.Dataset, rows: np.ndarray
-  ) -> np.ndarray:
-    """A vector per picture, of which at least `rows` are filled in."""
-    if self.system.frozen:
-      return cached_features(self.system, model.variables, dataset)
-    some = dataset.map(lambda images, _: model.view_features(images), rows)
-    features = np.zeros((len(dataset), some.shape[1]), np.float32)
-    features[rows] = some
-    return features

@@ -20,7 +20,7 @@ from PIL import Image
 import equivariance as eq
 from equivariance.data import toys
 from equivariance.parts import annotations
-from equivariance.parts.method import frame_pairs
+from equivariance.parts.videos import frame_pairs
 from equivariance.training.run import build_method, load_data
 
 NAMES = ['left_eye', 'right_eye', 'nose', 'mouth']

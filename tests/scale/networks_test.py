@@ -42,6 +42,11 @@ def function(network, x, method='__call__'):
       (10, 10),
       {'bands': (4, 8), 'residual': True, 'stem': 2, 'norm': 'layer'},
     ),
+    (
+      (18, 18),
+      (10, 10),
+      {'bands': (4, 8), 'norm': 'batch', 'whiten': 1, 'first_pool': 1},
+    ),
     ((8, 12), (6, 9), {'bands': (2, 3)}),
     ((16, 8), (10, 5), {'bands': (2, 3), 'pools': 0}),
   ],
@@ -115,7 +120,7 @@ def test_the_dense_head_is_exact_and_learns():
 
 @pytest.mark.parametrize('kind', ['cnn', 'cnn_per_resolution', 'fourier_cnn'])
 def test_baselines_train_and_are_scored_at_every_resolution(kind):
-  changes = {'model__kind': kind, 'resolution__min': 7}
+  changes = {'model__kind': kind, 'resolution__min': 7, 'model__norm': 'batch'}
   first_step(tiny.config('scale', **changes), tiny.arrays())
   method, dataset = tiny.built('scale', **changes)
   model = method.model(jax.jit(method.init)(jax.random.key(0)))

@@ -126,6 +126,37 @@ class OracleTest(chex.TestCase):
     assert_same_values_and_gradients(self.variant, fast, plain, *arguments)
 
 
+def test_batch_norm_is_flaxs_on_the_base_band():
+  images = crop(noise(4, 8, 8, 3), 3, 8) * np.array([1, 3, 9])
+  ours, theirs = (
+    scale.Nonlinearity((3,), norm='batch'),
+    nn.BatchNorm(False, momentum=0.9),
+  )
+  x, key = scale.to_spectrum(images, (3,)), jax.random.key(0)
+  fresh = ours.init(key, x)
+  found, stats = ours.apply(fresh, x, mutable='batch_stats')
+  expected, expected_stats = theirs.apply(
+    theirs.init(key, images), images, mutable='batch_stats'
+  )
+  assert relative_error(found.pixels(8), crop(nn.relu(expected), 3, 8)) < 1e-5
+  chex.assert_trees_all_close(stats, expected_stats, rtol=1e-4)
+  mean, var = (stats['batch_stats'][name] for name in ('mean', 'var'))
+  expected = crop(nn.relu(images - mean) / np.sqrt(var + 1e-5), 3, 8)
+  assert relative_error(ours.apply(fresh | stats, x).pixels(8), expected) < 1e-5
+
+
+def test_whitening_scales_each_frequency():
+  images, f = noise(2, 9, 9, 1), frequencies(9)
+  gain = np.sqrt(1 + np.add.outer(f**2, f**2))[..., None]
+  spectrum = np.fft.fft2(images - 0.5, axes=(1, 2)) * gain
+  found = scale.whiten(scale.to_spectrum(images, (2, 4)), 1).pixels(9)
+  assert relative_error(found, np.fft.ifft2(spectrum, axes=(1, 2)).real) < 1e-5
+  grey = scale.whiten(scale.to_spectrum(images.repeat(3, 3), (2, 4)), 1)
+  np.testing.assert_allclose(
+    grey.pixels(9), found * np.array([1.5, 0, 0]), atol=1e-4
+  )
+
+
 def test_on_its_own_grid_the_convolution_is_circular():
   images, taps = noise(2, 9, 9, 2), noise(3, 3, 2, 4) - 0.5
   params = {'params': {'kernel': taps}}

@@ -16,8 +16,8 @@ from helpers import relative_error
 
 from equivariance.training.step import Stepper
 
-# With the adversary's batch statistics and second optimiser.
-CHANGES = {'parts': {'loss__adversary': 0.1}}
+# With batch statistics, and the adversary's second optimiser.
+CHANGES = {'parts': {'loss__adversary': 0.1}, 'scale': {'model__norm': 'batch'}}
 
 
 def five_steps(name, **changes):

@@ -13,10 +13,11 @@ import numpy as np
 import pytest
 import tiny
 from etils import epath
+from helpers import bytes_noise
 
 import equivariance as eq
 from equivariance.config import from_json
-from equivariance.training import metrics, saved_model
+from equivariance.training import metrics, saved_model, workdir
 from equivariance.training.warm_start import given_variables
 
 STORED = Path(__file__).parents[1] / 'stored/1'
@@ -52,6 +53,16 @@ def test_a_stored_checkpoint_gives_the_stored_model(run, monkeypatch):
   jax.tree.map(np.testing.assert_array_equal, again, expected)
 
 
+@pytest.mark.parametrize('run', ['scale'], indirect=True)
+def test_a_key_that_a_stored_run_lacks_is_off(run):
+  config = from_json(json.loads((run / 'config.json').read_text()))
+  config.model.whiten = 0.0
+  workdir.check(epath.Path(run), config)
+  config.model.whiten = 1.0
+  with pytest.raises(eq.InputError, match=r'model\.whiten was None'):
+    workdir.check(epath.Path(run), config)
+
+
 def test_an_exported_model_runs_without_the_package(run, cli):
   assert not cli('export', f'--workdir={run}', f'--output={run}')
   program = jax.export.deserialize(bytearray((run / 'model.jax').read_bytes()))
@@ -64,6 +75,22 @@ def test_an_exported_model_runs_without_the_package(run, cli):
   np.testing.assert_allclose(
     jax.tree.leaves(program.call(images))[0], expected, atol=1e-3
   )
+
+
+def test_many_counts_and_sizes_compile_few_programs(run):
+  model, compiled = eq.load(run), []
+
+  def listen(event, *_, **__):
+    compiled.append(event.endswith('backend_compile_duration'))
+
+  jax.clear_caches()
+  jax.monitoring.register_event_duration_secs_listener(listen)
+  try:
+    for count in range(1, 25):
+      tiny.use(run.name, model, bytes_noise(count, 5 + count, 40 - count, 1))
+  finally:
+    jax.monitoring.unregister_event_duration_listener(listen)
+  assert 0 < sum(compiled) <= 6
 
 
 def test_the_audit_writes_its_page(run, cli):

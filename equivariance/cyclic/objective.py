@@ -12,6 +12,7 @@ from equivariance.cyclic.light import log_pixels
 from equivariance.cyclic.losses import class_closeness, kl_to_prior
 from equivariance.cyclic.system import System
 from equivariance.method import Batch, Losses, Variables
+from equivariance.objectives import running_average, weighted_sum
 
 _MOMENTUM = 0.95
 
@@ -42,8 +43,9 @@ def cycle_losses(
     correlation = jax.lax.pmean(means.T @ means / len(means), batch.axis)
     now = {'mean': centre, 'deviation': deviation, 'correlation': correlation}
     seen = batch.progress * config.train.steps
-    rate = jnp.maximum(1 - _MOMENTUM, 1 / (seen + 1))
-    state['moments'] = optax.incremental_update(now, variables['moments'], rate)
+    state['moments'] = running_average(
+      now, variables['moments'], _MOMENTUM, seen
+    )
   codes = means + spread * noise
 
   def encode(images: jax.Array) -> jax.Array:
@@ -83,9 +85,7 @@ def cycle_losses(
     losses['classifier'] = _cross_entropy(logits, labels)
     losses['flow'] = system.bound('flow', variables)(means, labels)[1].mean()
   terms = {name: term for name, term in terms.items() if weights[name]}
-  losses['generator'] = jnp.stack(
-    [weights[n] * t for n, t in terms.items()]
-  ).sum()
+  losses['generator'] = weighted_sum(terms, weights)
   return Losses(losses, terms, state)
 
 

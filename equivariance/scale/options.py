@@ -1,0 +1,97 @@
+"""The fields of a scale config, and their checks."""
+
+from ml_collections import ConfigDict
+
+from equivariance.config import default_config, require, require_one_of
+from equivariance.pictures import PictureFormat
+from equivariance.scale import resolutions
+from equivariance.scale.bands import band_of
+
+_KINDS = ('equivariant', 'fourier_cnn', 'cnn', 'cnn_per_resolution')
+_LARGEST, _MOST_BANDS = 512, 32
+
+
+def defaults() -> ConfigDict:
+  """Every field of a scale config. docs/scale.md describes them."""
+  return default_config(
+    'scale',
+    train={'learning_rate': 1e-2, 'weight_decay': 0.03},
+    resolution={
+      'min': 8,
+      'max': 28,
+      'assign': 'auto',
+      'trained': (),
+      'filter': 'ideal',
+    },
+    model={
+      'kind': 'equivariant',
+      'base_band': 3,
+      'stride': 1,
+      'widths': (16, 32, 32),
+      'taps': (7, 7, 7),
+      'grids': (20, 14, 14),
+      'pools': 0,
+      'first_pool': 0,
+      'residual': False,
+      'stem': 0,
+      'whiten': 0.0,
+      'norm': 'instance',
+      'hidden': 128,
+      'dropout': 0.1,
+      'memory': 0.5,
+      'growth': 2.0,
+    },
+    loss={'label_smoothing': 0.1, 'consistency': 0.0},
+    augment={
+      'rotation': 12.0,
+      'scale': 1.12,
+      'shear': 0.15,
+      'shift': 0.07,
+      'elastic': 0.025,
+      'mirror': False,
+    },
+  )
+
+
+def picture_format(config: ConfigDict) -> PictureFormat:
+  """Checks the config, and says how pictures are to be prepared."""
+  model, low, high = config.model, config.resolution.min, config.resolution.max
+  require(config, 'resolution.min', 3 <= low <= high, f'from 3 to {high}')
+  require(config, 'resolution.max', high <= _LARGEST, f'at most {_LARGEST}')
+  within = all(
+    isinstance(r, int) and low <= r <= high for r in config.resolution.trained
+  )
+  require(config, 'resolution.trained', within, f'each from {low} to {high}')
+  for key, known in (
+    ('resolution.assign', ('auto', 'own', 'random')),
+    ('resolution.filter', resolutions.FILTERS),
+    ('model.kind', _KINDS),
+    ('model.norm', ('instance', 'layer', 'batch')),
+  ):
+    require_one_of(config, key, known)
+  for key in ('widths', 'taps', 'grids'):
+    fits = len(model[key]) == len(model.widths) and min(model[key] or [0]) > 0
+    require(config, f'model.{key}', fits, 'one positive number per width')
+  fits = 0 <= model.pools < len(model.widths)
+  require(config, 'model.pools', fits, 'fewer than the widths')
+  fits = 0 <= model.get('first_pool', 0) < len(model.widths) - model.pools
+  require(config, 'model.first_pool', fits, 'lower, to spare the last block')
+  require(config, 'model.base_band', model.base_band >= 0, '0 or more')
+  few = model.stride > 0 and len(bands(config)) <= _MOST_BANDS
+  require(
+    config, 'model.stride', few, f'large enough to leave {_MOST_BANDS} bands'
+  )
+  require(config, 'model.dropout', 0 <= model.dropout < 1, 'from 0 to under 1')
+  require(config, 'augment.scale', config.augment.scale > 0, 'positive')
+  return PictureFormat((high, high), ideal=True, min_side=low)
+
+
+def bands(config: ConfigDict) -> tuple[int, ...]:
+  """Every `stride`-th band down from the top, and one for the least size."""
+  model = config.model
+  low, top = band_of(config.resolution.min), band_of(config.resolution.max)
+  if model.kind in ('cnn', 'fourier_cnn'):
+    return (top,)
+  base = low if model.kind != 'equivariant' else min(model.base_band, low)
+  strided = range(top, base - 1, -model.stride)
+  return tuple(sorted({*strided, min(strided[-1], low)}))
