@@ -131,6 +131,14 @@ def from_json(tree: Mapping[str, Any]) -> ConfigDict:
   return config
 
 
+def fill_in(config: ConfigDict, values: Mapping[str, Any]) -> None:
+  """Adds those of the dotted keys that `config` lacks."""
+  for key in values.keys() - flatten(config.to_dict()).keys():
+    section, _, name = key.rpartition('.')
+    with (place := config[section] if section else config).unlocked():
+      place[name] = values[key]
+
+
 def require(config: ConfigDict, key: str, holds: bool, wanted: str) -> None:
   """Refuses the value of `key` unless `holds`."""
   if not holds:

@@ -6,7 +6,7 @@ import importlib
 import pkgutil
 import runpy
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import jax
 import optax
@@ -80,7 +80,11 @@ class Method(abc.ABC):
     config: the run's config.
     facts: what `describe` learned from the data. They are saved with the
       model, so that a method can be rebuilt without the data.
+    later_keys: dotted config keys that older stored runs lack, each with the
+      value that describes those runs.
   """
+
+  later_keys: ClassVar[Mapping[str, Any]] = {}
 
   def __init__(self, config: ConfigDict, facts: Mapping[str, Any]):
     self.config = config

@@ -12,7 +12,13 @@ from equivariance.scale.layers import (
 )
 from equivariance.scale.modules import Nonlinearity, Residual, SpectralConv
 from equivariance.scale.networks import Classifier, Segmenter, Trunk
-from equivariance.scale.spectrum import Spectrum, to_pixels, to_spectrum
+from equivariance.scale.spectrum import (
+  Spectrum,
+  combine,
+  separate,
+  to_pixels,
+  to_spectrum,
+)
 from equivariance.transforms import downsample, resample
 from equivariance.transforms.resample import resample_signals
 
@@ -26,6 +32,7 @@ __all__ = [
   'Trunk',
   'accumulate',
   'band_of',
+  'combine',
   'consistency_loss',
   'downsample',
   'max_pool',
@@ -34,6 +41,7 @@ __all__ = [
   'pooled_relu',
   'resample',
   'resample_signals',
+  'separate',
   'shaped_bands',
   'spectral_conv',
   'to_pixels',

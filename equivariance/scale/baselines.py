@@ -15,10 +15,11 @@ from equivariance.scale.spectrum import Spectrum, as_images, blocks
 
 
 class Cnn(nn.Module):
-  """3x3 convolutions in blocks like a `Trunk`'s, to 2x2 pooled features."""
+  """3x3 convolutions in blocks like a `Trunk`'s, to pooled features."""
 
   widths: Sequence[int]
   pooled: Sequence[int]
+  cells: int
   residual: bool
   norm: str
   axis: str | None
@@ -42,9 +43,10 @@ class Cnn(nn.Module):
         y = max_pool(y)
       x = activate(y)
     count, side, _, channels = x.shape
-    x = jnp.pad(x, [(0, 0), (0, side % 2), (0, side % 2), (0, 0)])
-    quarters = x.reshape(count, 2, -(-side // 2), 2, -1, channels)
-    return quarters.max((2, 4)).reshape(count, -1)
+    margin = (0, -side % self.cells)
+    x = jnp.pad(x, [(0, 0), margin, margin, (0, 0)])
+    split = (self.cells, x.shape[1] // self.cells) * 2
+    return x.reshape(count, *split, channels).max((2, 4)).reshape(count, -1)
 
 
 class CnnPerBand(Classifier):
@@ -54,8 +56,8 @@ class CnnPerBand(Classifier):
   """
 
   def setup(self) -> None:
-    shape = self.widths, self.pooled, self.residual, self.norm, self.axis
-    self.cnns = [Cnn(*shape) for _ in self.bands]
+    shape = self.widths, self.pooled, self.cells, self.residual
+    self.cnns = [Cnn(*shape, self.norm, self.axis) for _ in self.bands]
     self.heads = [
       Head(self.classes, self.hidden, self.dropout) for _ in self.bands
     ]

@@ -39,10 +39,12 @@ def whiten(x: Spectrum, power: float) -> Spectrum:
   """
   if not power:
     return x
-  rings = [x.rings[0].at[0, 0].add(-0.5), *x.rings[1:]]
+  rings = list(x.rings)
   for index, span in enumerate(x.spans):
     u, v = fourier.ring_frequencies(*span)
     gain = ((1 + u**2 + v**2) ** (power / 2)).astype(np.float32)
+    if span[0] == fourier.NOTHING:
+      rings[index] = rings[index].at[0, 0].add(-0.5)
     rings[index] *= gain[:, None, None, None]
   if x.channels == len(_OPPONENT):
     rings = [jnp.matmul(r, _OPPONENT, precision='highest') for r in rings]
@@ -171,10 +173,11 @@ def pooled_relu(
   log_gain: jax.Array | None = None,
   bias: jax.Array | None = None,
   *,
+  cells: int = 2,
   jointly: bool = False,
   moments: Moments | None = None,
 ) -> list[jax.Array]:
-  """Each band's ReLU map, max-pooled to 2x2, as (images, 4 x channels).
+  """Each band's ReLU map, max-pooled to `cells` a side, flat for each image.
 
   The maps are those inside `nonlinearity`. A band's map is all that an image
   of that resolution would give, so one pass serves every lower resolution.
@@ -182,12 +185,13 @@ def pooled_relu(
   pooled = []
   bands = _normalised(x, log_gain, bias, jointly, moments)
   for (block, shift, scale), grid in zip(bands, x.grids, strict=True):
-    halves = (2, grid[0] // 2, 1 if x.signal else 2, -1)
-    pixels = stored(
-      fourier.synthesise(block, *grid).reshape(*halves, shift.size)
-    )
-    # The rest is increasing, so it can wait until only four pixels are left.
-    peaks = _peaks(pixels).reshape(2, -1, *shift.shape)
+    # A grid that the cells do not divide is drawn a little finer.
+    rows, columns = (-(-side // cells) for side in grid)
+    split = (cells, rows, 1 if x.signal else cells, columns)
+    pixels = fourier.synthesise(block, cells * rows, split[2] * columns)
+    pixels = stored(pixels.reshape(*split, shift.size))
+    # The rest is increasing, so it can wait until only a few pixels are left.
+    peaks = _peaks(pixels).reshape(cells, -1, *shift.shape)
     peaks = jax.nn.relu(peaks + shift) * scale
     pooled.append(jnp.moveaxis(peaks, 2, 0).reshape(len(shift), -1))
   return pooled
@@ -234,15 +238,22 @@ def _normalised(
   The moments need no pixels: the mean is the DC term, and the variance is a
   running sum of the rings' energies.
   """
-  mean = x.rings[0][0, 0]
-  # Leaving the mean out of the pixels avoids cancelling it in float32.
-  x = x.with_rings((x.rings[0].at[0].set(0), *x.rings[1:]))
-  if moments:
-    mean = mean - moments[0]
-  elif log_gain is not None:
-    mean = mean - (mean.mean(1, keepdims=True) if jointly else mean)
-  variance = jnp.broadcast_to(moments[1], mean.shape) if moments else mean**2
-  for index, block in enumerate(blocks(x)):
+  # Leaving the means out of the pixels avoids cancelling them in float32.
+  starts = [below == fourier.NOTHING for below, _ in x.spans]
+  centred = x.with_rings(
+    ring.at[0].set(0) if start else ring
+    for ring, start in zip(x.rings, starts, strict=True)
+  )
+  for index, block in enumerate(blocks(centred)):
+    if starts[index]:
+      mean = x.rings[index][0, 0]
+      if moments:
+        mean = mean - moments[0]
+      elif log_gain is not None:
+        mean = mean - (mean.mean(1, keepdims=True) if jointly else mean)
+      variance = jnp.broadcast_to(
+        moments[1] if moments else mean**2, mean.shape
+      )
     count = block.shape[3]
     shift, scale = mean[:count], jnp.ones_like(mean[:count])
     if log_gain is not None:

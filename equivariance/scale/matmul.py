@@ -22,15 +22,25 @@ _flipped = functools.partial(
 )
 
 
-def stored(x: jax.Array) -> jax.Array:
-  """`x`, which a CPU computes in this very shape, as it does its gradient.
-
-  Otherwise XLA fuses the reshape that feeds a product into the loop before it.
-  That loop then divides to find each index, at half the speed.
-  """
+def _fence(x: jax.Array) -> jax.Array:
+  """Nothing fuses across this on a CPU. It costs no copy."""
   if jax.default_backend() != 'cpu':
     return x
   return layout.with_layout_constraint(x, layout.Layout(tuple(range(x.ndim))))
+
+
+@jax.custom_jvp
+def stored(x: jax.Array) -> jax.Array:
+  """`x`. While training, it and its gradient are computed in this very shape.
+
+  Otherwise XLA fuses the reshape that feeds a product into the loop before it.
+  That loop then divides to find each index, at half the speed. A plain call has
+  no fence, since `jax.export` would refuse it.
+  """
+  return x
+
+
+stored.defjvp(lambda x, dx: (_fence(*x), _fence(*dx)))
 
 
 @jax.custom_jvp
@@ -44,8 +54,8 @@ def _matmul_jvp(
   primals: tuple[jax.Array, jax.Array], tangents: tuple[jax.Array, jax.Array]
 ) -> tuple[jax.Array, jax.Array]:
   (a, b), (da, db) = primals, tangents
-  # Unless it is stored, XLA folds the transposition back into the product.
-  transposed = stored(a.mT)
+  # Without the fence XLA folds the transposition back into the product.
+  transposed = _fence(a.mT)
   return matmul(a, b), _plain(da, b) + _flipped(transposed, db)
 
 
@@ -104,7 +114,7 @@ def spread(x: jax.Array, shape: tuple[int, ...]) -> jax.Array:
   ones[0] = 1
 
   def tangent(dx: jax.Array, *_: jax.Array) -> jax.Array:
-    return stored(_flipped(ones, jnp.stack([dx.ravel()] * 2)).reshape(shape))
+    return _fence(_flipped(ones, jnp.stack([dx.ravel()] * 2)).reshape(shape))
 
   broadcast = jax.custom_jvp(lambda x: jnp.broadcast_to(x, shape))
   broadcast.defjvps(tangent)

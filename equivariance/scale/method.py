@@ -1,7 +1,7 @@
 """Training the scale-equivariant classifier and its baselines."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -13,7 +13,7 @@ from equivariance import audit, data, files
 from equivariance.figures import Figure
 from equivariance.method import Batch, Losses, Method, Variables
 from equivariance.pictures import PictureFormat
-from equivariance.scale import options, resolutions
+from equivariance.scale import options, resolutions, showing
 from equivariance.scale.bands import band_of
 from equivariance.scale.baselines import CnnPerBand
 from equivariance.scale.model import ScaleModel, network_variables
@@ -24,6 +24,13 @@ from equivariance.scale.scoring import Scorer, some
 
 class ScaleMethod(Method):
   """An exactly scale-equivariant classifier, trained on mixed resolutions."""
+
+  later_keys: ClassVar[Mapping[str, Any]] = {
+    'model.first_pool': 0,
+    'model.deep': False,
+    'model.whiten': 0.0,
+    'model.cells': 2,
+  }
 
   def __init__(self, config: ConfigDict, facts: Mapping[str, Any]):
     super().__init__(config, facts)
@@ -107,7 +114,7 @@ class ScaleMethod(Method):
   def figures(
     self, model: ScaleModel, dataset: data.Dataset, results: Mapping[str, float]
   ) -> list[Figure]:
-    return Scorer(self.config, model, dataset).figures()
+    return showing.figures(Scorer(self.config, model, dataset))
 
   def apply(
     self, model: ScaleModel, dataset: data.Dataset, output: epath.Path

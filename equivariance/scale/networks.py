@@ -10,7 +10,7 @@ from equivariance.scale import evidence, layers
 from equivariance.scale.bands import shaped_bands, survivors
 from equivariance.scale.head import Head
 from equivariance.scale.modules import Nonlinearity, Residual, SpectralConv
-from equivariance.scale.spectrum import Spectrum, to_spectrum
+from equivariance.scale.spectrum import Spectrum, combine, separate, to_spectrum
 
 
 class Trunk(nn.Module):
@@ -25,6 +25,7 @@ class Trunk(nn.Module):
     first_pool: the first of them, counted from 0.
     residual: whether blocks are `Residual`, rather than one convolution.
     stem: the channels of a 1x1 block before the others, if any.
+    deep: whether all blocks lie between `separate` and `combine`.
     whiten: the power with which `whiten` first filters the input.
     norm: see `Nonlinearity`.
     axis: see `Nonlinearity`.
@@ -38,6 +39,7 @@ class Trunk(nn.Module):
   first_pool: int = 0
   residual: bool = False
   stem: int = 0
+  deep: bool = False
   whiten: float = 0.0
   norm: str = 'instance'
   axis: str | None = None
@@ -70,13 +72,14 @@ class Trunk(nn.Module):
 
   def stages(self, x: Spectrum) -> list[Spectrum]:
     """Every block's output before its nonlinearity."""
-    found = [self.convs[0](layers.whiten(x, self.whiten))]
+    x = self.convs[0](layers.whiten(x, self.whiten))
+    found = [separate(x) if self.deep else x]
     for activation, conv in zip(self.activations, self.convs[1:], strict=False):
       found.append(conv(activation(found[-1])))
     return found
 
   def last_block(self, x: Spectrum) -> Spectrum:
-    return self.activations[-1](self.stages(x)[-1])
+    return combine(self.activations[-1](self.stages(x)[-1]))
 
   def features(self, images: jax.Array) -> jax.Array:
     """The last block's maps, at the images' size halved for each pooling."""
@@ -89,6 +92,7 @@ class Classifier(Trunk):
   Attributes:
     classes: the number of classes.
     first_band: the head reads the bands from the one that holds this.
+    cells: the head sees each map max-pooled to this side.
     hidden: the width of the head.
     dropout: the head's dropout rate.
     memory: see `accumulate`.
@@ -97,6 +101,7 @@ class Classifier(Trunk):
 
   classes: int = 10
   first_band: int = 3
+  cells: int = 2
   hidden: int = 256
   dropout: float = 0.0
   memory: float = 0.0
@@ -137,7 +142,8 @@ class Classifier(Trunk):
         subclass that takes statistics above the base band.
     """
     x = self.stages(x)[-1]
-    pooled = layers.pooled_relu(x, **self.activations[-1].normalisation(x))
+    norm = self.activations[-1].normalisation(x)
+    pooled = layers.pooled_relu(x, cells=self.cells, **norm)
     unread = len(survivors(self.bands, self.pools)) - len(self.head_bands)
     return self.head(pooled[unread:], len(self.head_bands), keys)
 

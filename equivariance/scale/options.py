@@ -34,8 +34,10 @@ def defaults() -> ConfigDict:
       'first_pool': 0,
       'residual': False,
       'stem': 0,
+      'deep': False,
       'whiten': 0.0,
       'norm': 'instance',
+      'cells': 2,
       'hidden': 128,
       'dropout': 0.1,
       'memory': 0.5,
@@ -74,8 +76,9 @@ def picture_format(config: ConfigDict) -> PictureFormat:
     require(config, f'model.{key}', fits, 'one positive number per width')
   fits = 0 <= model.pools < len(model.widths)
   require(config, 'model.pools', fits, 'fewer than the widths')
-  fits = 0 <= model.get('first_pool', 0) < len(model.widths) - model.pools
+  fits = 0 <= model.first_pool < len(model.widths) - model.pools
   require(config, 'model.first_pool', fits, 'lower, to spare the last block')
+  require(config, 'model.cells', 1 <= model.cells <= 8, 'from 1 to 8')
   require(config, 'model.base_band', model.base_band >= 0, '0 or more')
   few = model.stride > 0 and len(bands(config)) <= _MOST_BANDS
   require(

@@ -1,4 +1,4 @@
-"""Scores and shows a classifier on a split, at every resolution."""
+"""Scores a classifier on a split, at every resolution."""
 
 import functools
 from typing import NamedTuple
@@ -6,9 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from ml_collections import ConfigDict
 
-from equivariance import audit, data, transforms
+from equivariance import audit, data
 from equivariance.batching import map_batches
-from equivariance.figures import Figure, Grid, Lines
 from equivariance.scale import measures, resolutions
 from equivariance.scale.bands import band_of
 from equivariance.scale.baselines import CnnPerBand
@@ -129,40 +128,6 @@ class Scorer:
       # Python's max would pass over a NaN.
       results['equivariance_error'] = float(np.max(errors))
     return results
-
-  def figures(self) -> list[Figure]:
-    rows = self.dataset.sample('test', 2000)
-    largest = resolutions.largest(self.config, self.dataset)
-    logits, labels, own = self.read(rows, largest)
-    right = logits.argmax(2) == labels[:, None]
-    shown = self.sides[self.sides <= largest[rows].max()]
-    accuracy = [right[own >= c, c].mean() for c in self.column_of(shown)]
-    curve = Lines(
-      'Accuracy against resolution',
-      f'{len(rows):,} test pictures, downsampled to each resolution.',
-      {'accuracy': (shown, accuracy)},
-      'pixels a side',
-      'accuracy',
-    )
-    if isinstance(self.model.network, CnnPerBand):
-      return [curve]
-    exact = np.intersect1d(shown, self.model.exact_resolutions)
-    sizes = some(exact if len(exact) > 2 else shown, 5)
-    image = self.dataset.images[rows[[own.argmax()]]][0]
-    inputs = [transforms.downsample(image, size) for size in sizes]
-    maps = list(self.model.features(inputs))
-    low, high = maps[-1].min((0, 1)), maps[-1].max((0, 1))
-    maps = [(m - low) / np.maximum(high - low, 1e-6) for m in maps]
-    channels = np.argsort(low - high)[:4]
-    grid = Grid(
-      'Features at several sizes',
-      'Each column is computed from its own input. In an equivariant network, '
-      'every map equals the one on its right, downsampled.',
-      [inputs, *([m[..., [c]] for m in maps] for c in channels)],
-      ['input', *(f'channel {c}' for c in channels)],
-      [f'{size} px' for size in sizes],
-    )
-    return [curve, grid]
 
 
 def some(sides: np.ndarray | list[int], most: int) -> list[int]:

@@ -32,12 +32,14 @@ class Spectrum:
     bands: the band at which each ring ends, increasing.
     signal: whether it is of signals (N, L, C).
     pooled: how many poolings have halved it.
+    apart: whether each of `rings` is a whole band of its own. See `separate`.
   """
 
   rings: tuple[jax.Array, ...]
   bands: tuple[Band, ...] = struct.field(pytree_node=False)
   signal: bool = struct.field(pytree_node=False, default=False)
   pooled: int = struct.field(pytree_node=False, default=0)
+  apart: bool = struct.field(pytree_node=False, default=False)
 
   @property
   def channels(self) -> int:
@@ -47,7 +49,8 @@ class Spectrum:
   def spans(self) -> list[tuple[Extent, Extent]]:
     """For each ring, the extent of the band below it and of its own."""
     extents = [_extent(band, self.signal) for band in self.bands]
-    return list(zip([NOTHING, *extents], extents, strict=False))
+    lower = [NOTHING] * len(extents) if self.apart else [NOTHING, *extents]
+    return list(zip(lower, extents, strict=False))
 
   @property
   def grids(self) -> list[tuple[int, int]]:
@@ -89,13 +92,11 @@ def to_spectrum(
   top = held.spans[-1][1]
   pixels = jnp.moveaxis(images, 0, 2).reshape(*images.shape[1:3], -1)
   block = fourier.analyse(pixels, NOTHING, top, images.shape[-1])
-  columns = np.argsort(fourier.signed(top[1]))
   rings = []
   for index, span in enumerate(held.spans):
     count = len(images) if counts is None else counts[index]
-    u, v = fourier.ring_frequencies(*span)
     if count:
-      rings.append(block[u * len(columns) + columns[v + top[1]], :, :count])
+      rings.append(block[_places(span, top), :, :count])
   return held.with_rings(rings, bands=held.bands[: len(rings)])
 
 
@@ -107,10 +108,29 @@ def to_pixels(spectrum: Spectrum, size: int | Sequence[int]) -> jax.Array:
   height, width = np.broadcast_to(size, 2).tolist()
   width = 1 if spectrum.signal else width
   held = _held(spectrum.bands, (height, width), spectrum.signal)
-  block = list(blocks(spectrum))[len(held) - 1]
+  block = list(blocks(combine(spectrum)))[len(held) - 1]
   pixels = fourier.synthesise(block, height, width)
   images = as_images(pixels, spectrum.channels)
   return images[:, :, 0] if spectrum.signal else images
+
+
+def separate(x: Spectrum) -> Spectrum:
+  """Gives each band its own copy of the rings below it.
+
+  The layers then treat every band as a whole picture, so fine texture can
+  change its coarse maps. All of them up to `combine` act as one nonlinearity.
+  """
+  whole = (block.reshape(-1, *block.shape[2:]) for block in blocks(x))
+  return x.with_rings(whole, apart=True)
+
+
+def combine(x: Spectrum) -> Spectrum:
+  """Takes ring k from band k, which undoes `separate` and is equivariant."""
+  if not x.apart:
+    return x
+  joined = x.with_rings((), apart=False)
+  pairs = zip(x.rings, joined.spans, strict=True)
+  return joined.with_rings(band[_places(span, span[1])] for band, span in pairs)
 
 
 def as_images(pixels: jax.Array, channels: int) -> jax.Array:
@@ -125,13 +145,20 @@ def blocks(spectrum: Spectrum) -> Iterator[jax.Array]:
     tail, added = ring.shape[1:], 2 * (band[1] - below[1])
     columns, rows = jnp.split(ring, [(below[0] + 1) * added])
     rows = rows.reshape(band[0] - below[0], 2 * band[1] + 1, *tail)
-    if block is None:
+    if block is None or spectrum.apart:
       block = rows
     else:
       columns = columns.reshape(below[0] + 1, added, *tail)
       old = jnp.concatenate([block[:, :, :, : tail[1]], columns], axis=1)
       block = jnp.concatenate([old, rows])
     yield block
+
+
+def _places(span: tuple[Extent, Extent], whole: Extent) -> np.ndarray:
+  """Where a ring's frequencies lie in the flat block of a `whole` band."""
+  u, v = fourier.ring_frequencies(*span)
+  columns = np.argsort(fourier.signed(whole[1]))
+  return u * len(columns) + columns[v + whole[1]]
 
 
 def _extent(band: Band, signal: bool) -> Extent:

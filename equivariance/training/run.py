@@ -11,7 +11,7 @@ from ml_collections import ConfigDict
 
 from equivariance import data as data_layer
 from equivariance import files, optimizers
-from equivariance.config import require, require_one_of
+from equivariance.config import fill_in, require, require_one_of
 from equivariance.data import opening
 from equivariance.errors import InputError
 from equivariance.method import Method, find_method
@@ -45,6 +45,7 @@ def train_and_evaluate(
   folder, config = epath.Path(workdir).expanduser(), copy.deepcopy(config)
   source = config.data.source if data is None else opening.IN_MEMORY
   config.data.source = opening.resolve(source)
+  fill_in(config, find_method(config.method).later_keys)
   run_folder.check(folder, config)
   dataset = load_data(config, data)
   method = build_method(config, dataset)

@@ -9,7 +9,7 @@ from flax import traverse_util
 from ml_collections import ConfigDict
 
 from equivariance import files
-from equivariance.config import from_json
+from equivariance.config import fill_in, from_json
 from equivariance.errors import InputError
 from equivariance.method import BUILT_IN, Method, Variables, find_method
 from equivariance.training import runtime
@@ -61,7 +61,9 @@ def restore(
       'trust it, pass it: eq.load(DIR, method=Class), or '
       '--method=FILE.py:Class.'
     )
-  return find_method(method or config.method)(config, facts), variables
+  kind = find_method(method or config.method)
+  fill_in(config, kind.later_keys)
+  return kind(config, facts), variables
 
 
 def read(where: files.Where) -> tuple[ConfigDict, dict[str, Any], Variables]:

@@ -15,6 +15,7 @@ from equivariance import files, optimizers
 from equivariance.config import flatten
 from equivariance.data import Dataset
 from equivariance.errors import InputError, listing
+from equivariance.method import find_method
 from equivariance.training import hosts
 
 CONFIG, DATA = 'config.json', 'data.json'
@@ -51,11 +52,10 @@ def check(workdir: epath.Path, config: ConfigDict) -> None:
     return
   stored = files.read_json(workdir / CONFIG)
   old = flatten(stored if isinstance(stored, dict) else {})
+  old = {**find_method(config.method).later_keys, **old}
   new = flatten(stored_form(config))
   if config.train.steps > old.get('train.steps', config.train.steps):
     del old['train.steps'], new['train.steps']
-  # A key that a later release adds is off at zero, as it was before.
-  new = {key: value for key, value in new.items() if value or key in old}
   changes = [
     f'{key} was {old.get(key)!r} and is now {new.get(key)!r}'
     for key in sorted(old.keys() | new.keys())

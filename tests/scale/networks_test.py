@@ -47,6 +47,8 @@ def function(network, x, method='__call__'):
       (10, 10),
       {'bands': (4, 8), 'norm': 'batch', 'whiten': 1, 'first_pool': 1},
     ),
+    ((18, 18), (10, 10), {'bands': (2, 4, 8), 'deep': True, 'residual': True}),
+    ((8, 12), (6, 9), {'bands': (2, 3), 'deep': True, 'norm': 'batch'}),
     ((8, 12), (6, 9), {'bands': (2, 3)}),
     ((16, 8), (10, 5), {'bands': (2, 3), 'pools': 0}),
   ],
@@ -71,6 +73,30 @@ def test_signals_are_exact_and_their_convolution_is_circular():
     41
   )
   expected = sum(np.roll(x, 1 - i, 1) @ taps[i] for i in range(3))
+  assert relative_error(found, expected) < 2e-6
+
+
+def test_separate_bands_are_whole_pictures_and_combine_again():
+  x, taps = noise(2, 9, 9, 2), noise(3, 3, 2, 2) - 0.5
+  spectrum, gains = scale.to_spectrum(x, (2, 4)), np.zeros((2, 2), 'f4')
+
+  @jax.jit
+  def layers(x):
+    x = scale.spectral_conv(scale.nonlinearity(x, log_gain=gains), taps, 9)
+    return scale.pooled_relu(x, gains, cells=3)
+
+  apart = scale.separate(spectrum)
+  jax.tree.map(np.testing.assert_array_equal, scale.combine(apart), spectrum)
+  for band, found in zip((2, 4), layers(apart), strict=True):
+    (alone,) = layers(scale.to_spectrum(x, (band,)))
+    assert relative_error(found, alone) < 1e-5
+  assert relative_error(layers(spectrum)[1], alone) > 0.01
+
+
+def test_cells_pool_the_band_on_a_grid_that_they_divide():
+  x = scale.resample(noise(2, 9, 9, 3), 12)
+  (found,) = scale.pooled_relu(scale.to_spectrum(x, (4,)), cells=4)
+  expected = x.reshape(2, 4, 3, 4, 3, 3).max((2, 4)).reshape(2, -1)
   assert relative_error(found, expected) < 2e-6
 
 

@@ -16,7 +16,7 @@ from etils import epath
 from helpers import bytes_noise
 
 import equivariance as eq
-from equivariance.config import from_json
+from equivariance.config import flatten, from_json
 from equivariance.training import metrics, saved_model, workdir
 from equivariance.training.warm_start import given_variables
 
@@ -54,12 +54,13 @@ def test_a_stored_checkpoint_gives_the_stored_model(run, monkeypatch):
 
 
 @pytest.mark.parametrize('run', ['scale'], indirect=True)
-def test_a_key_that_a_stored_run_lacks_is_off(run):
-  config = from_json(json.loads((run / 'config.json').read_text()))
-  config.model.whiten = 0.0
+def test_a_stored_run_resumes_under_todays_config(run):
+  config = saved_model.restore(run)[0].config
+  today = flatten(tiny.config('scale').to_dict())
+  assert flatten(config.to_dict()).keys() == today.keys()
   workdir.check(epath.Path(run), config)
   config.model.whiten = 1.0
-  with pytest.raises(eq.InputError, match=r'model\.whiten was None'):
+  with pytest.raises(eq.InputError, match=r'model\.whiten was 0\.0'):
     workdir.check(epath.Path(run), config)
 
 
