@@ -6,6 +6,8 @@ No pod is run. A step takes the longer of its share of the products and the ring
 all-reduce of its gradients, for chips with the rates below.
 """
 
+from unittest import mock
+
 import jax
 import timing
 
@@ -59,4 +61,6 @@ def main():
 
 
 if __name__ == '__main__':
-  main()
+  # Otherwise the layers take their CPU forms, which have other counts.
+  with mock.patch('jax.default_backend', lambda: 'tpu'):
+    main()

@@ -1,4 +1,4 @@
-"""Fourier transforms between pixels and rings, as matrix products.
+"""Fourier transforms between pixels and rings, mostly as matrix products.
 
 A band is a block with rows u = 0, 1, 2, ... and columns v = 0, 1, -1, 2, ...
 Its ring lists the new columns of the old rows, then the new rows. Pixels are
@@ -14,6 +14,9 @@ from equivariance.scale.matmul import product, rows_and_columns, stored
 # A band's highest vertical and horizontal frequency.
 Extent = tuple[int, int]
 NOTHING = (-1, -1)
+
+# A product's cost a pixel grows with the side. Past this an FFT is quicker.
+_LARGEST_PRODUCT = 160
 
 
 def ring_frequencies(below: Extent, band: Extent) -> tuple[np.ndarray, ...]:
@@ -43,6 +46,8 @@ def synthesise(
     linked.defjvp(lambda x, dx: (linked(*x), dx[0].at[0, 0, 0].add(dx[1])))
     pixels = synthesise(linked(block, mean), height, width)
     return pixels + jax.lax.stop_gradient(mean).ravel()
+  if max(height, width) > _LARGEST_PRODUCT:
+    return _inverse_fft(block, height, width)
   rows, columns = block.shape[:2]
   across = _across(columns // 2, width).T
   halfway = product(across, stored(block).reshape(rows, 2 * columns, -1))
@@ -85,6 +90,16 @@ def signed(band: int) -> np.ndarray:
   """The frequencies 0, 1, -1, ..., band, -band."""
   index = np.arange(2 * band + 1)
   return np.where(index % 2, (index + 1) // 2, -(index // 2))
+
+
+def _inverse_fft(block: jax.Array, height: int, width: int) -> jax.Array:
+  rows, columns = block.shape[:2]
+  z = jax.lax.complex(block[:, :, 0], block[:, :, 1]).reshape(rows, columns, -1)
+  turns = np.add.outer(np.arange(rows) / height, signed(columns // 2) / width)
+  z = z.T * np.exp(1j * np.pi * turns.T).astype(z.dtype)
+  gap = jnp.zeros((len(z), width - columns, rows), z.dtype)
+  z = jnp.concatenate([z[:, :1], z[:, 1::2], gap, z[:, 2::2][:, ::-1]], 1)
+  return jnp.fft.irfft2(z, (width, height), norm='forward').T
 
 
 def _multiplicity(u: np.ndarray) -> np.ndarray:

@@ -56,6 +56,12 @@ def test_enlarge_is_a_transposed_convolution(size, features, side):
   assert_same_layer(convolution.enlarge(features, side), theirs, size, 6)
 
 
+def test_an_accelerator_gets_one_plain_convolution(monkeypatch):
+  monkeypatch.setattr(jax, 'default_backend', lambda: 'gpu')
+  theirs = nn.ConvTranspose(7, (3, 3), (2, 2))
+  assert_same_layer(convolution.enlarge(7, 3), theirs, (6, 5), 6)
+
+
 @pytest.mark.parametrize(
   ('side', 'margin', 'padding'),
   [(2, None, 'SAME'), (3, 0, 'VALID'), (3, 1, [(1, 1)] * 2)],

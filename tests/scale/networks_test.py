@@ -111,9 +111,10 @@ def test_pooling_one_band_is_ordinary_max_pooling():
   )
 
 
-def test_large_bands_make_a_round_trip():
-  x = scale.resample(noise(1, 127, 127, 1), 128)
-  found = jax.jit(lambda x: scale.to_spectrum(x, (20, 63)).pixels(128))(x)
+@pytest.mark.parametrize('size', [(128, 128), (128, 200)])
+def test_large_bands_make_a_round_trip(size):
+  x = scale.resample(noise(1, 127, 127, 1), size)
+  found = jax.jit(lambda x: scale.to_spectrum(x, (20, 63)).pixels(size))(x)
   assert relative_error(found, x) < 2e-6
 
 

@@ -98,6 +98,7 @@ class OracleTest(chex.TestCase):
     ('tanh', 10, (1, 4), jnp.tanh, True),
     ('no_norm', 8, (2, 3), jax.nn.relu, False),
     ('large', 38, (16, 18), jax.nn.gelu, True),
+    ('by_fft', 170, (40, 82), jax.nn.gelu, True),
   )
   def test_nonlinearity(self, size, bands, activation, normalize):
     def fast(images, *affine):
