@@ -33,10 +33,8 @@ def main():
   )
   for name, changes in CONFIGS.items():
     method, dataset = timing.setting(name, changes)
-    stepper, batch = (
-      Stepper(method, method.examples(dataset)),
-      method.config.train.batch_size,
-    )
+    stepper = Stepper(method, method.examples(dataset))
+    batch = method.config.train.batch_size
     state = jax.eval_shape(stepper.initial_state)
     lowered = stepper.lower(state, next(stepper.batches(range(1))))
     operations = lowered.cost_analysis()['flops']

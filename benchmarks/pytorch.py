@@ -71,10 +71,8 @@ def replay(layers):
       inputs = torch.Size(
         kernel[:-1] if len(before) > len(after) else kernel[:1]
       ).numel()
-      x, module = (
-        x.reshape(-1, inputs),
-        nn.Linear(inputs, torch.Size(kernel).numel() // inputs),
-      )
+      x = x.reshape(-1, inputs)
+      module = nn.Linear(inputs, torch.Size(kernel).numel() // inputs)
     # The first layer's input is data, which needs no gradient.
     calls.append(
       (

@@ -34,10 +34,8 @@ def measure(method, dataset):
       jax.block_until_ready(waiting[0])
     jax.block_until_ready(state)
     step = (time.perf_counter() - start) / steps
-  peak, operations = (
-    timing.peak_gigabytes(),
-    lowered.cost_analysis()['flops'],
-  )
+  peak = timing.peak_gigabytes()
+  operations = lowered.cost_analysis()['flops']
   return {
     'compile_seconds': compiling,
     'step_ms': step * 1e3,

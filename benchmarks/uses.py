@@ -53,10 +53,8 @@ def uses(method, model, images):
 def budget(config, model):
   """Prediction with and without stopping early, on the run's test pictures."""
   dataset = run.load_data(config)
-  rows, sides = (
-    dataset.sample('test', 5000),
-    resolutions.assigned(config, dataset),
-  )
+  rows = dataset.sample('test', 5000)
+  sides = resolutions.assigned(config, dataset)
   images = [downsample(dataset.images[row], sides[row]) for row in rows]
   full, early = (
     timing.show(

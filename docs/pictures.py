@@ -24,10 +24,8 @@ def pictures(source, side, count):
 
 
 def overview(load):
-  digits, faces = (
-    pictures('builtin:digits', 28, 8)[1],
-    pictures('builtin:faces', 64, 8)[1],
-  )
+  digits = pictures('builtin:digits', 28, 8)[1]
+  faces = pictures('builtin:faces', 64, 8)[1]
   scale, parts, views = map(load, ('quickstart', 'parts_demo', 'views_demo'))
   small = [eq.scale.downsample(digits[0], side) for side in (28, 16, 11, 8)]
   solids = pictures('builtin:solids', 96, 1)[0]

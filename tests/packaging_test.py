@@ -9,11 +9,9 @@ from PIL import Image
 
 
 def test_the_wheel_works_away_from_the_checkout(tmp_path):
-  root, copy, site = (
-    Path(__file__).parents[1],
-    tmp_path / 'copy',
-    tmp_path / 'site',
-  )
+  root = Path(__file__).parents[1]
+  copy = tmp_path / 'copy'
+  site = tmp_path / 'site'
   for folder in ('equivariance', 'configs'):
     shutil.copytree(root / folder, copy / folder)
   for file in ('setup.py', 'pyproject.toml', 'README.md'):

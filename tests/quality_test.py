@@ -77,10 +77,8 @@ def test_patches_fold_and_unfold():
   ],
 )
 def test_padding_keeps_the_centre_and_is_undone(given, inner):
-  form, images = (
-    PictureFormat((32, 32), pad=True),
-    bytes_noise(1, *given, 1) | 128,
-  )
+  form = PictureFormat((32, 32), pad=True)
+  images = bytes_noise(1, *given, 1) | 128
   prepared = form.prepare(images, 1)
   rows, columns = np.nonzero(prepared[0, ..., 0])
   assert (np.ptp(rows) + 1, np.ptp(columns) + 1) == inner

@@ -37,10 +37,8 @@ class ClassFlow(nn.Module):
     log_volume = jnp.zeros(len(x))
     for layer in range(self.layers):
       log_scale, offset = self._coupling(layer, x, labels)
-      x, log_volume = (
-        x * jnp.exp(log_scale) + offset,
-        log_volume + log_scale.sum(1),
-      )
+      x = x * jnp.exp(log_scale) + offset
+      log_volume += log_scale.sum(1)
     return x, (x**2).sum(1) / 2 - log_volume
 
   def inverse(self, z: jax.Array, labels: jax.Array) -> jax.Array:

@@ -28,11 +28,9 @@ def cycle_losses(
   raw, log_variance = generator.encode(images)
   terms, state = {}, {}
   if config.model.variational:
-    centre, deviation, spread = (
-      jnp.zeros(()),
-      jnp.ones(()),
-      jnp.exp(log_variance / 2),
-    )
+    centre = jnp.zeros(())
+    deviation = jnp.ones(())
+    spread = jnp.exp(log_variance / 2)
   else:
     # With its scale fixed, the code cannot outgrow the noise.
     centre = jax.lax.pmean(raw.mean(0), batch.axis)

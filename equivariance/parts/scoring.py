@@ -31,10 +31,8 @@ def landmark_scores(
   train, test = train[marked[train]][:_MOST_FITTED], test[marked[test]]
   if not len(train) or not len(test):
     return {}
-  rows, pair = (
-    np.concatenate([train, test]),
-    annotations.unit_pair(names, config.landmarks.unit),
-  )
+  rows = np.concatenate([train, test])
+  pair = annotations.unit_pair(names, config.landmarks.unit)
   fitted, scored = np.arange(len(train)), np.arange(len(train), len(rows))
   sizes, points = dataset.sizes[rows], points[rows]
 

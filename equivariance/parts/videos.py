@@ -18,10 +18,8 @@ def frame_pairs(
 
   def pairs(chosen: np.ndarray, random: np.random.Generator) -> np.ndarray:
     at = place[chosen]
-    low, high = (
-      np.maximum(starts[at], at - stretch + 1),
-      np.minimum(ends[at], at + stretch),
-    )
+    low = np.maximum(starts[at], at - stretch + 1)
+    high = np.minimum(ends[at], at + stretch)
     return np.stack(
       [chosen, rows[order[random.integers(low, high)]]], 1
     ).astype(np.int32)

@@ -75,11 +75,9 @@ def _trapezoids(
   corners, heights = corners.take(seen, 1), heights.take(seen, 1)
   order = heights.argsort(0) * len(seen) + np.arange(len(seen))
   corners = corners.take(order)
-  (x0, x1, x2), (y0, y1, y2), (z0, z1, z2) = (
-    x[corners],
-    y[corners],
-    near[corners],
-  )
+  x0, x1, x2 = x[corners]
+  y0, y1, y2 = y[corners]
+  z0, z1, z2 = near[corners]
   with np.errstate(all='ignore'):
     # Along the long edge, and then across to the middle corner.
     long_x, long_z = (x2 - x0) / (y2 - y0), (z2 - z0) / (y2 - y0)
@@ -112,10 +110,8 @@ def _fill(buffer: np.ndarray, size: int, trapezoids: np.ndarray) -> None:
       'f4'
     )
     long, short = (table[i][owner] + table[i + 1][owner] * down for i in (1, 3))
-    left, right = (
-      np.ceil(np.minimum(long, short)),
-      np.ceil(np.maximum(long, short)),
-    )
+    left = np.ceil(np.minimum(long, short))
+    right = np.ceil(np.maximum(long, short))
     left, right = left.clip(0, size), right.clip(0, size)
     # Most rows of a thin triangle hold no pixel's centre.
     wide = np.flatnonzero(right > left)
@@ -126,10 +122,8 @@ def _fill(buffer: np.ndarray, size: int, trapezoids: np.ndarray) -> None:
     z += long_z * down + across * (left - long)
     starts = ((first + down).clip(0, size - 1) * size + left).astype(np.int32)
     keys = z.astype(np.int32) << 8 | shade.astype(np.int32)
-    steps, widths = (
-      across.astype(np.int32) << 8,
-      (right - left).astype(np.int32),
-    )
+    steps = across.astype(np.int32) << 8
+    widths = (right - left).astype(np.int32)
     for part in _pieces(widths, _FRAGMENTS):
       lengths = widths[part]
       before = lengths.cumsum(dtype=np.int32) - lengths

@@ -23,10 +23,8 @@ class Shape:
   @classmethod
   def of(cls, vertices: Any, faces: Any = (), up: str = 'z') -> 'Shape':
     """Centres the bounding box, and scales the farthest vertex to 1."""
-    vertices, faces = (
-      np.asarray(vertices, float),
-      np.reshape(faces, (-1, 3)).astype(int),
-    )
+    vertices = np.asarray(vertices, float)
+    faces = np.reshape(faces, (-1, 3)).astype(int)
     if vertices.shape[1:] != (3,) or not len(vertices):
       raise InputError('It has no vertices (V, 3): export it again.')
     if max(len(faces), len(vertices)) > MAX_FACES:

@@ -64,10 +64,8 @@ def data_page(dataset: Dataset, verdict: str) -> str:
   rows = [shuffled[labels[shuffled] == name][:_SHEET_COLUMNS] for name in names]
   if len(names) == 1:
     shown = shuffled[: 6 * _SHEET_COLUMNS]
-    rows, names = (
-      np.split(shown, range(_SHEET_COLUMNS, len(shown), _SHEET_COLUMNS)),
-      [],
-    )
+    rows = np.split(shown, range(_SHEET_COLUMNS, len(shown), _SHEET_COLUMNS))
+    names = []
   sheet = Grid(
     'Contact sheet',
     'A random sample, prepared as the method will get it.',

@@ -48,11 +48,9 @@ def audit(
   images = dataset.floats(dataset.sample('test', _PICTURES))
   forward = jax.jit(functools.partial(method.forward, variables))
 
-  symmetries, tables, profiles = (
-    list(method.symmetries(method.model(variables))),
-    [],
-    [],
-  )
+  symmetries = list(method.symmetries(method.model(variables)))
+  tables = []
+  profiles = []
   if type(method).forward is not Method.forward:
     symmetries += _everyday(forward, images.shape[1])
     profiled = [auditor.shift(1, 1), auditor.quarter_turns(2)]
@@ -116,10 +114,8 @@ def _profile(
   forward: Any, images: np.ndarray, transformation: auditor.Transformation
 ) -> tuple[Lines, Table]:
   profile = auditor.layer_profile(forward, images, transformation)
-  title, broken = (
-    f'Layers under {transformation.name}',
-    auditor.first_break(profile),
-  )
+  title = f'Layers under {transformation.name}'
+  broken = auditor.first_break(profile)
   verdict = (
     f'The symmetry breaks at {broken}.'
     if broken

@@ -28,10 +28,8 @@ def write(
   results = {
     k: float(v) for k, v in method.evaluate(model, dataset, 'test').items()
   }
-  figures, failure = (
-    method.figures(model, dataset, results),
-    method.failure(results),
-  )
+  figures = method.figures(model, dataset, results)
+  failure = method.failure(results)
   results |= {**timings(), **({'failed': 1.0} if failure else {})}
   files.write_json(folder / RESULTS, results)
   config, metrics = stored_form(method.config), read_metrics(folder)

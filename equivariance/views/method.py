@@ -45,10 +45,8 @@ class ViewsMethod(Method):
   def examples(self, dataset: data.Dataset) -> data.Examples:
     """An object is its first row, and its views are that row's companions."""
     found = objects.labelled(dataset, 'train')
-    counts, views = (
-      np.zeros(len(dataset), np.int32),
-      dict(zip(found.firsts, found.views, strict=True)),
-    )
+    counts = np.zeros(len(dataset), np.int32)
+    views = dict(zip(found.firsts, found.views, strict=True))
     for rows, count in zip(found.views, found.counts(self.config), strict=True):
       counts[rows] = count
     order = (
@@ -108,10 +106,8 @@ class ViewsMethod(Method):
     return object_losses(self.system, self.config, variables, batch)
 
   def model(self, variables: Variables) -> ViewsModel:
-    form, render = (
-      self.picture_format(self.config),
-      self.config.data.render.to_dict(),
-    )
+    form = self.picture_format(self.config)
+    render = self.config.data.render.to_dict()
     return ViewsModel(self.system, variables, form, self.facts, render)
 
   def forward(self, variables: Variables, images: jax.Array) -> jax.Array:

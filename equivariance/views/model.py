@@ -45,10 +45,8 @@ class ViewsModel:
     render: dict[str, Any],
   ):
     self.system, self.variables = system, jax.device_put(variables)
-    self.class_names, self._channels = (
-      list(facts['class_names']),
-      facts['channels'],
-    )
+    self.class_names = list(facts['class_names'])
+    self._channels = facts['channels']
     self._format, self._render = picture_format, render
 
   def predict(self, objects: Any) -> np.ndarray:

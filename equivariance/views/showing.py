@@ -82,10 +82,8 @@ def write_predictions(
 ) -> None:
   """Each object's class, its descriptor, and the others closest to it."""
   found = model.recognise(features, objects.views)
-  chances, descriptors = (
-    scipy.special.softmax(found.logits, axis=-1),
-    np.asarray(found.descriptor),
-  )
+  chances = scipy.special.softmax(found.logits, axis=-1)
+  descriptors = np.asarray(found.descriptor)
   files.write_predictions(output, objects.names, chances, model.class_names)
   files.write_csv(
     output / 'descriptors.csv',

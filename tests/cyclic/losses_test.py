@@ -17,10 +17,8 @@ def test_kl_equals_its_integral():
 
 
 def test_closeness_tells_clustered_from_mixed():
-  labels, codes = (
-    np.arange(200) % 2,
-    np.random.default_rng(0).normal(size=(200, 2)),
-  )
+  labels = np.arange(200) % 2
+  codes = np.random.default_rng(0).normal(size=(200, 2))
   assert cyclic.class_closeness(codes, labels) < 0.005
   assert cyclic.class_closeness(codes + 3 * labels[:, None], labels) > 0.2
   assert cyclic.class_closeness(codes, 0 * labels) == 0
@@ -35,11 +33,9 @@ def test_the_last_light_view_ignores_brightness():
 
 
 def test_the_flow_inverts_and_its_likelihood_has_the_jacobian():
-  flow, x, label = (
-    cyclic.ClassFlow(3, size=5, layers=4, width=8),
-    noise(1, 5),
-    np.array([2]),
-  )
+  flow = cyclic.ClassFlow(3, size=5, layers=4, width=8)
+  x = noise(1, 5)
+  label = np.array([2])
   fresh = jax.jit(flow.init)(jax.random.key(0), x, label)
   bound = flow.bind(
     jax.tree.map(lambda p: p + 0.5 * (noise(*p.shape) - 0.5), fresh)

@@ -32,10 +32,8 @@ def test_a_map_of_one_pixel_has_a_finite_ellipse_and_gradient():
 
 
 def test_blobs_follow_their_formulas():
-  mean, covariance = (
-    np.float32([0.2, -0.4]),
-    np.float32([[0.1, 0.04], [0.04, 0.05]]),
-  )
+  mean = np.float32([0.2, -0.4])
+  covariance = np.float32([[0.1, 0.04], [0.04, 0.05]])
   grid = unit_grid(8, 8)
   far = scipy.spatial.distance.cdist(
     grid, [mean], 'mahalanobis', VI=np.linalg.inv(covariance)

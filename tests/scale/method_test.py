@@ -246,10 +246,8 @@ def test_features_of_rectangles_are_exact(model, size, smaller):
 
 def test_a_budget_stops_where_the_low_band_is_confident(model, digits):
   images = digits['image'][::25, ..., None]
-  low, full = (
-    model.predict(eq.scale.downsample(images, 8)),
-    model.predict(images),
-  )
+  low = model.predict(eq.scale.downsample(images, 8))
+  full = model.predict(images)
   early, sure = model.predict(images, confidence=0.6), low.max(1) >= 0.6
   assert 0 < sure.mean() < 1
   np.testing.assert_allclose(early[sure], low[sure], atol=1e-4)

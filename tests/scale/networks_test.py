@@ -120,10 +120,8 @@ def test_large_bands_make_a_round_trip(size):
 
 def test_the_dense_head_is_exact_and_learns():
   x = scale.resample(noise(16, 7, 7, 1), 14)
-  network, optimizer = (
-    scale.Segmenter((2, 4, 6), hidden=8, **BLOCKS),
-    optax.adam(0.03),
-  )
+  network = scale.Segmenter((2, 4, 6), hidden=8, **BLOCKS)
+  optimizer = optax.adam(0.03)
 
   @jax.jit
   def step(params, state):

@@ -129,10 +129,8 @@ class OracleTest(chex.TestCase):
 
 def test_batch_norm_is_flaxs_on_the_base_band():
   images = crop(noise(4, 8, 8, 3), 3, 8) * np.array([1, 3, 9])
-  ours, theirs = (
-    scale.Nonlinearity((3,), norm='batch'),
-    nn.BatchNorm(False, momentum=0.9),
-  )
+  ours = scale.Nonlinearity((3,), norm='batch')
+  theirs = nn.BatchNorm(False, momentum=0.9)
   x, key = scale.to_spectrum(images, (3,)), jax.random.key(0)
   fresh = ours.init(key, x)
   found, stats = ours.apply(fresh, x, mutable='batch_stats')
@@ -171,11 +169,9 @@ def test_on_its_own_grid_the_convolution_is_circular():
 
 
 def test_forward_mode_agrees_with_the_oracle():
-  images, direction, taps = (
-    noise(1, 7, 7, 2),
-    noise(1, 7, 7, 2, seed=1),
-    noise(3, 3, 2, 2),
-  )
+  images = noise(1, 7, 7, 2)
+  direction = noise(1, 7, 7, 2, seed=1)
+  taps = noise(3, 3, 2, 2)
 
   def fast(images):
     x = scale.spectral_conv(scale.to_spectrum(images, (2, 3)), taps, 7)

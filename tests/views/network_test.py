@@ -26,10 +26,8 @@ def test_the_plan_is_that_of_an_independent_solver():
 
 
 def test_extreme_scores_in_half_precision_stay_finite():
-  scores, mask = (
-    np.sign(noise(2, 4, 8) - 0.5).astype('f2'),
-    np.tri(2, 4, dtype=bool),
-  )
+  scores = np.sign(noise(2, 4, 8) - 0.5).astype('f2')
+  mask = np.tri(2, 4, dtype=bool)
   np.testing.assert_allclose(
     views.transport_plan(scores, mask).sum(1), 1, atol=1e-5
   )
