@@ -238,6 +238,8 @@ def _normalised(
   The moments need no pixels: the mean is the DC term, and the variance is a
   running sum of the rings' energies.
   """
+  if moments and log_gain is None:
+    log_gain = jnp.zeros((len(x.bands), x.channels))
   # Leaving the means out of the pixels avoids cancelling them in float32.
   starts = [below == fourier.NOTHING for below, _ in x.spans]
   centred = x.with_rings(

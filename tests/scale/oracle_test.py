@@ -142,6 +142,8 @@ def test_batch_norm_is_flaxs_on_the_base_band():
   mean, var = (stats['batch_stats'][name] for name in ('mean', 'var'))
   expected = crop(nn.relu(images - mean) / np.sqrt(var + 1e-5), 3, 8)
   assert relative_error(ours.apply(fresh | stats, x).pixels(8), expected) < 1e-5
+  plain = scale.nonlinearity(x, moments=(mean, var))
+  assert relative_error(plain.pixels(8), expected) < 1e-5
 
 
 def test_whitening_scales_each_frequency():
