@@ -35,8 +35,7 @@ def pytorch_steps(name):
   return round(SECONDS / timed['pytorch_step_ms'] * 1e3)
 
 
-def train(name, source, folder, steps):
-  workdir = Path(folder, f'{name}_{steps}')
+def train(name, source, workdir, steps):
   flags = {
     'config': name,
     'workdir': workdir,
@@ -55,14 +54,16 @@ def train(name, source, folder, steps):
       env={'HF_HOME': HF_HOME, **os.environ, 'XDG_CACHE_HOME': cache},
       stdout=subprocess.DEVNULL,
     )
-  return json.loads((workdir / 'results.json').read_text())
 
 
 def main(method, source, folder, steps=None):
   figures, paper = FIGURES[method], f'{method}_small_paper'
 
   def run(name, steps):
-    found = train(name, source, folder, steps)
+    results = Path(folder, f'{name}_{steps}', 'results.json')
+    if not results.exists():
+      train(name, source, results.parent, steps)
+    found = json.loads(results.read_text())
     shown = {key: round(found[key], 4) for key in (*figures, 'wall_seconds')}
     print(f'{name}, {steps} steps: {shown}', flush=True)
     return found

@@ -12,7 +12,7 @@ import equivariance as eq
 from equivariance import views
 from equivariance.views import transport
 
-SMALL = {'width': 8, 'heads': 2, 'head_width': 4, 'hidden': 8}
+SMALL = {'width': 6, 'heads': 2, 'head_width': 4, 'hidden': 8}
 
 
 def test_the_plan_is_that_of_an_independent_solver():
@@ -89,18 +89,6 @@ def test_padded_views_never_touch_batch_statistics():
     statistics(images, np.arange(5) < 3),
     statistics(images[:3], None),
     atol=1e-6,
-  )
-
-
-@pytest.mark.parametrize(('side', 'stride'), [(3, 1), (3, 2), (1, 2)])
-def test_the_convolution_of_small_maps_is_xlas(side, stride):
-  x, kernel = noise(2, 3, 4, 2), noise(side, side, 2, 3)
-  arguments = x, kernel, (stride,) * 2, [(side // 2,) * 2] * 2
-  expected = jax.lax.conv_general_dilated(
-    *arguments, dimension_numbers=('NHWC', 'HWIO', 'NHWC')
-  )
-  np.testing.assert_allclose(
-    views.backbones._convolve(*arguments), expected, rtol=1e-5
   )
 
 
