@@ -3,7 +3,7 @@
   equivariance train --config=scale_cifar10_cnn --workdir=DIR \
     --config.data.source=cifar10.zip
 
-One core of an AMD EPYC (Zen 5), 5 minutes: accuracy 0.695.
+One core of an AMD EPYC (Zen 5), 9 minutes: accuracy 0.711.
 """
 
 from ml_collections import ConfigDict
@@ -13,6 +13,6 @@ import equivariance as eq
 
 def get_config() -> ConfigDict:
   config = eq.get_config('scale_cifar10')
-  config.model.kind = 'cnn'
-  config.train.update(steps=2100, learning_rate=3e-3)
+  config.model.update(kind='cnn', pools=2, first_pool=0)
+  config.train.update(steps=7700, learning_rate=4e-3, weight_decay=0.3)
   return config

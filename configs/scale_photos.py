@@ -22,6 +22,7 @@ def get_config() -> ConfigDict:
     taps=(3, 3, 3, 3, 3),
     grids=(128, 64, 32, 16, 8),
     pools=4,
+    first_pool=0,
   )
   config.train.update(steps=3000, batch_size=16, learning_rate=3e-3)
   return config
