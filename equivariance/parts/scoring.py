@@ -10,7 +10,7 @@ from equivariance.parts import annotations, regression
 from equivariance.parts.geometry import as_complex, as_points
 from equivariance.parts.model import PartsModel, to_pixels, to_unit
 
-_FEW, _FEW_DRAWS, _MOST_FITTED, _SAMPLE = 100, 10, 20_000, 64
+_FEW, _FEW_DRAWS, _MOST_FITTED, SAMPLE = 100, 10, 20_000, 64
 # The displacement's shift as a share of the side, degrees, and change of scale.
 _SHIFT, _DEGREES, _SCALE = 0.1, 15, 0.1
 # As shares of the window's side: parts this close are one, and pixels this
@@ -90,7 +90,7 @@ def part_scores(
   model: PartsModel, dataset: data.Dataset, split: str
 ) -> dict[str, float]:
   """Figures that need no annotations."""
-  images = dataset.floats(dataset.sample(split, _SAMPLE))
+  images = dataset.floats(dataset.sample(split, SAMPLE))
   warped = audit.measure(model.landmarks, images, audit.spline(0.1), 'points')
   results = {'equivariance_error': warped.error}
   if model.count > 1:

@@ -99,7 +99,8 @@ def figures(model: PartsModel, dataset: data.Dataset) -> list[Figure]:
     ),
   ]
   if model.count > 1:
-    gaps = 100 * scoring.separations(model, images)
+    scored = dataset.floats(dataset.sample('test', scoring.SAMPLE))
+    gaps = 100 * scoring.separations(model, scored)
     merged = (gaps < 100 * scoring.COLLAPSED).sum()
     found.append(
       Bars(
