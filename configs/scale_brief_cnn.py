@@ -3,7 +3,7 @@
   equivariance train --config=scale_brief_cnn --workdir=DIR \
     --config.data.source=mnist/
 
-One core of an AMD EPYC (Zen 5), 40 seconds: accuracy 0.9854.
+One core of an AMD EPYC (Zen 5), under a minute: accuracy 0.9854.
 """
 
 from ml_collections import ConfigDict

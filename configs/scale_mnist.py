@@ -3,8 +3,8 @@
   equivariance train --config=scale_mnist --workdir=DIR \
     --config.data.source=mnist/
 
-Not trained to the end. On two cores of an AMD EPYC (Zen 5) a step takes 0.3
-seconds, so the run would take 25 minutes.
+Not trained to the end. One core of an AMD EPYC (Zen 5), 600 steps in 7 minutes:
+accuracy 0.975.
 """
 
 from ml_collections import ConfigDict
