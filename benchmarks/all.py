@@ -1,0 +1,45 @@
+"""Runs the benchmarks, each in its own process. It takes most of an hour.
+
+  python benchmarks/all.py [WORD]  # only the lines that hold WORD
+
+The peers need the `torch` extra, or an interpreter named by PEER_PYTHON.
+Only race.py is left out, since it needs real data and several hours.
+"""
+
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+SMALL = ('qtae_small', 'cyclic_small', 'parts_small', 'views_small')
+PAPER = (
+  *(f'{name}_paper' for name in SMALL),
+  'cyclic_chairs data.fields.label=label',
+  *(
+    f'parts_celeba model.size={side} train.batch_size=2'
+    for side in (64, 128, 256)
+  ),
+  'views_modelnet40 train.batch_size=2',
+)
+LINES = (
+  *(f'training.py {name}' for name in ('scale_mnist', 'scale_stl10')),
+  *(
+    f'{s}.py {name}' for name in SMALL + PAPER for s in ('training', 'pytorch')
+  ),
+  *(
+    f'{s}.py {name}'
+    for s in ('uses', 'overhead')
+    for name in ('quickstart', *SMALL)
+  ),
+  'start.py quickstart',
+  'functions.py',
+  'data.py',
+  'pod.py',
+  f'sizes.py {tempfile.gettempdir()}/scale_cost.png',
+)
+
+if __name__ == '__main__':
+  for line in LINES:
+    if all(word in line for word in sys.argv[1:]):
+      print(f'\n{line}', flush=True)
+      subprocess.run([sys.executable, *line.split()], cwd=Path(__file__).parent)
