@@ -4,7 +4,7 @@
 
 METHOD_small_paper trains for the steps that `pytorch.py` would take in that
 time, or for STEPS. METHOD_small then trains for twice as long each time, until
-its test figures are as good. Its time is that of the whole command, with no
+its test figures are as good. Its time is the run's `wall_seconds`, with no
 compiled program or frozen feature in the cache. FOLDER keeps the runs.
 """
 
