@@ -75,39 +75,48 @@ def with_hooks(network, images, turn, layout):
     sums[module] += torch.stack([(y - wanted).norm(), wanted.norm()]) ** 2
 
   sums, kept = {m: torch.zeros(2) for m in network.modules()}, []
-  for batch in np.split(images, len(images) // 4):
-    x = torch.from_numpy(batch).movedim(-1, 1) / 255
-    for hook, version in (keep, x), (compare, move(x)):
-      handles = [module.register_forward_hook(hook) for module in sums]
-      with torch.no_grad():
-        network(version.contiguous(memory_format=layout))
-      for handle in handles:
-        handle.remove()
-  return (sums[network][0] / sums[network][1]).sqrt().item()
+  x = torch.from_numpy(images).movedim(-1, 1) / 255
+  for hook, version in (keep, x), (compare, move(x)):
+    handles = [module.register_forward_hook(hook) for module in sums]
+    with torch.no_grad():
+      network(version.contiguous(memory_format=layout))
+    for handle in handles:
+      handle.remove()
+  return sums[network].numpy()
 
 
-def speed(source, count=48, pairs=2):
+def speed(source, count=200):
+  """The two take turns at each batch, so that a busy machine slows both."""
   import torch
 
-  network, images = (
-    _models.open_model(RESNET50).model,
-    photographs(source, count),
-  )
+  network = _models.open_model(RESNET50).model
+  images = photographs(source, count)
 
-  def ours(change):
-    return audit.layer_profile(network, images, change)['ResNet'].error
+  def timed(run, *arguments):
+    start = time.process_time()
+    return run(*arguments), time.process_time() - start
+
+  def batches(hooks, found):
+    for batch in np.split(images, len(images) // 4):
+      found.append(timed(hooks, batch))
+      yield batch
 
   for turn, change in enumerate([audit.shift(1, 1), audit.quarter_turns()]):
-    hooks = functools.partial(with_hooks, network, images, turn)
-    rivals = {
-      'ours': functools.partial(ours, change),
-      'hooks': functools.partial(hooks, torch.contiguous_format),
-      'hooks, channels last': functools.partial(hooks, torch.channels_last),
-    }
-    for name, run in [*rivals.items()] * int(pairs):
-      start = time.process_time()
-      error, seconds = run(), time.process_time() - start
-      print(f'{change.name}, {name}: {seconds:.1f} CPU s, error {error:.4f}')
+    hooks = [
+      functools.partial(with_hooks, network, turn=turn, layout=layout)
+      for layout in (torch.contiguous_format, torch.channels_last)
+    ]
+    # The first round warms PyTorch up, and the second picks the hooks' layout.
+    for _ in range(2):
+      quicker = min(hooks, key=lambda run: timed(run, images[:4])[1])
+    found = []
+    stream = batches(quicker, found)
+    profile, both = timed(audit.layer_profile, network, stream, change)
+    (gap, norm), theirs = map(sum, zip(*found, strict=True))
+    print(
+      f'{change.name}: {both - theirs:.1f} CPU s against {theirs:.1f}, errors '
+      f'{profile["ResNet"].error:.4f} and {np.sqrt(gap / norm):.4f}'
+    )
 
 
 def memory(source, count=1000):

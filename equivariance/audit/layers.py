@@ -1,6 +1,9 @@
 """The error after each layer of a model."""
 
+import contextlib
 import dataclasses
+import functools
+import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -21,6 +24,10 @@ type Outputs = dict[str, Any]
 
 class NoLayers(InputError):
   """The model shows no layer that can be compared."""
+
+
+class _Enough(Exception):
+  """Ends a pass whose later layers are not needed."""
 
 
 class Profile(dict[str, Measurement]):
@@ -102,6 +109,8 @@ def layer_profiles(
         f'The batches have shapes {first.shape} and {images.shape}: bring all '
         'pictures to one size.'
       )
+    if first is not None and _add_in_one_pass(model, images, runs):
+      continue
     plain, poked = _outputs(model, images), None
     if first is None:
       first = images
@@ -136,8 +145,14 @@ class _Run:
   # None for a layer that is not compared.
   tallies: dict[str, Tally | None] = dataclasses.field(default_factory=dict)
 
+  def versions(self, images: np.ndarray) -> list[np.ndarray]:
+    """The pictures moved, and then after a round trip if that harms them."""
+    damage = self.acts.damage
+    harmed = [damage(images, images.shape[1:3])] if damage else []
+    return [np.asarray(x) for x in (self.acts(images), *harmed)]
+
   def add(self, images: np.ndarray, plain: Outputs, poked: Outputs) -> None:
-    moved, count = np.asarray(self.acts(images)), len(images)
+    (moved, *harmed), count = self.versions(images), len(images)
     reader = readings.Reader(
       self.acts, count, images.shape[1:3], moved.shape[1:3]
     )
@@ -175,9 +190,8 @@ class _Run:
         'maps, tokens or vectors. Give one such as lambda x: '
         'module.apply(variables, x), or name layers with audit.mark.'
       )
-    if self.acts.damage:
-      damaged = self.acts.damage(images, images.shape[1:3])
-      self.model.record(np.asarray(damaged), compare_damaged)
+    for damaged in harmed:
+      self.model.record(damaged, compare_damaged)
 
   def profile(self, images: np.ndarray) -> Profile:
     profile, inherited, last = Profile(), 0.0, None
@@ -194,6 +208,38 @@ class _Run:
       if frame and self.acts.geometric and found.interior is None:
         profile.no_interior = profile.no_interior or name
     return profile
+
+
+def _add_in_one_pass(
+  model: adapters.Model, images: np.ndarray, runs: Sequence[_Run]
+) -> bool:
+  """Puts each picture in one batch with its versions, if they fit in one.
+
+  A layer is then compared while it is in the cache, and is never copied. That
+  gains nothing in a compiled model, which returns all its layers together.
+  """
+  if model.traceable:
+    return False
+  each = [run.versions(images) for run in runs]
+  every = [images, *itertools.chain(*each)]
+  count = len(images) // len(every)
+  if not count or any(x.shape != images.shape for x in every):
+    return False
+
+  def compare(count: int, name: str, y: Any, _: bool) -> None:
+    start = 1
+    for run, own in zip(runs, each, strict=True):
+      if (tally := run.tallies.get(name)) and y is not None:
+        parts = np.split(y, len(every), tally.reading.before.batch_axis)
+        tally.add(parts[0], parts[start], count)
+        for damaged in parts[start + 1 : start + len(own)]:
+          tally.add_damaged(parts[0], damaged, count)
+      start += len(own)
+
+  for top in range(0, len(images), count):
+    some = [x[top : top + count] for x in every]
+    model.record(np.concatenate(some), functools.partial(compare, len(some[0])))
+  return True
 
 
 def _outputs(model: adapters.Model, images: np.ndarray) -> Outputs:
@@ -220,7 +266,10 @@ def _require_determinism(
     axes = [axis for axis in (0, 1) if y.shape[axis : axis + 1] == (count,)]
     swapped = (np.flip(before, axis) for axis in axes[: 1 + (y.ndim == 3)])
     # A table of weights may happen to have as many rows, and stays as it is.
-    same = (is_repeated(b, y, epsilon) for b in (*swapped, before))
+    same = (
+      np.array_equal(b, y) or is_repeated(b, y, epsilon)
+      for b in (*swapped, before)
+    )
     if 0 in axes and not any(same):
       raise InputError(NOT_DETERMINISTIC.format(f', first at {name}'))
 
@@ -242,8 +291,11 @@ def _diagnose(
   def keep(name: str, y: np.ndarray | None, _: bool) -> None:
     if name in broken:
       blanks[name] = np.array(y)
+    if blanks.keys() >= set(filter(None, broken)):
+      raise _Enough
 
-  model.record(np.full_like(images, images.mean()), keep)
+  with contextlib.suppress(_Enough):
+    model.record(np.full_like(images, images.mean()), keep)
   for name, run, profile in zip(broken, runs, profiles, strict=True):
     earlier = None
     for layer, tally in run.tallies.items() if name else ():

@@ -34,7 +34,7 @@ class Layout:
   def read(self, y: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     """The maps of `count` pictures, and whatever else should stay, (N, D)."""
     xp = namespace(y)
-    y = xp.moveaxis(y, self.batch_axis, 0)
+    y = y.swapaxes(0, self.batch_axis)
     if len(y) != count:  # The tokens of all pictures, as one matrix.
       y = y.reshape(count, -1, y.shape[-1])
     nothing = np.zeros((count, 0), y.dtype)

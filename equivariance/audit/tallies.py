@@ -100,10 +100,11 @@ class Tally:
     gaps, norms = _energies(wanted, actual)
     self.gaps += gaps * self.compared
     self.norms += norms * self.compared
-    before = self.reading.before.read(plain, count)[1]
-    after = self.reading.after.read(moved, count)[1]
-    self.sums['other gap'] += squares(after - before)
-    self.sums['other norm'] += squares(before)
+    if self.reading.before.kind in ('tokens', 'attention'):
+      before = self.reading.before.read(plain, count)[1]
+      after = self.reading.after.read(moved, count)[1]
+      self.sums['other gap'] += squares(after - before)
+      self.sums['other norm'] += squares(before)
     if self.acts.interpolates and self.inner.any():
       self.coarse_gap = _coarse(wanted - actual, self.inner)
       self.sums['coarse gap'] += squares(self.coarse_gap)
@@ -241,18 +242,22 @@ def squares(array: Any) -> float:
 def _energies(wanted: np.ndarray, actual: np.ndarray) -> np.ndarray:
   """Each place's squared error and squared size, (2, h, w)."""
   count, height, width, channels = wanted.shape
-  sums = np.zeros((2, height, width))
+  dtype = np.result_type(wanted, actual, np.float32)
+  gaps, norms = sums = np.empty((2, count, height, width), dtype)
   # Pieces stay in the cache, where whole maps would cross the memory thrice.
   rows = max(_PIECE // max(width * channels, 1), 1)
   some = max(rows // height, 1)
   for first, top in itertools.product(
     range(0, count, some), range(0, height, rows)
   ):
-    piece = slice(first, first + some), slice(top, top + rows)
-    each = wanted[piece] - actual[piece], wanted[piece]
-    for total, x in zip(sums[:, top : top + rows], each, strict=True):
-      total += np.einsum('nhwc,nhwc->nhw', x, x).sum(0, dtype=float)
-  return sums
+    at = slice(first, first + some), slice(top, top + rows)
+    # NumPy copies a turned view more quickly than it computes with one.
+    piece = np.empty_like(actual[at], dtype)
+    piece[:] = wanted[at]
+    np.vecdot(piece, piece, out=norms[at])
+    piece -= actual[at]
+    np.vecdot(piece, piece, out=gaps[at])
+  return sums.sum(1, dtype=float)
 
 
 def _coarse(maps: np.ndarray, where: np.ndarray) -> np.ndarray:

@@ -178,6 +178,33 @@ def test_batches_change_no_figure_and_bound_the_memory():
 
 
 @pytest.mark.parametrize(
+  'layers',
+  [
+    (blur('constant'), relu, stride, pool),
+    (patches, attend, lambda x: x.swapaxes(0, 1)),
+  ],
+)
+def test_later_batches_take_one_pass_and_change_no_figure(layers):
+  x = np.concatenate([X * gain for gain in np.linspace(0.5, 2, 5)])
+  changes, sizes = [TURN, audit.shift(8), audit.quarter_turns()], []
+
+  def f(x):
+    sizes.append(len(np.asarray(x)))
+    return network(*layers)(x)
+
+  whole = audit.layers.layer_profiles(f, x, changes)
+  sizes.clear()
+  parts = audit.layers.layer_profiles(f, iter([x[:4], x[4:]]), changes)
+  # Each of 11 pictures has five versions, and two pictures' fit in a batch.
+  assert [size for size in sizes if size != 4] == [10] * 5 + [5]
+  for wanted, found in zip(whole, parts, strict=True):
+    assert list(found) == list(wanted) and len(found) >= len(layers)
+    for name, m in wanted.items():
+      close = pytest.approx((m.error, m.floor), rel=1e-4, abs=1e-6)
+      assert (found[name].error, found[name].floor) == close
+
+
+@pytest.mark.parametrize(
   ('f', 'x', 'message'),
   [
     (np.sqrt, abs(X), r'audit\.mark'),

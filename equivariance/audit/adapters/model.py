@@ -41,7 +41,7 @@ class Model:
     least_epsilon: float = 0.0,
   ) -> None:
     self.watchers: list[Any] = [marker.watch]
-    self._single, self._traceable = function, traceable
+    self._single, self.traceable = function, traceable
     batched: Any = jax.vmap if one_by_one else lambda f: f
     self._function = batched(function)
     self._compiled = jax.jit(batched(self._collect))
@@ -68,11 +68,11 @@ class Model:
     def convert(name: str, y: Any, channels_first: bool) -> None:
       see(name, None if y is None else self._to_numpy(y), channels_first)
 
-    if self._traceable:
+    if self.traceable:
       try:
         outputs = self._compiled(images)
       except Exception:  # It may need NumPy or state. A true fault recurs.
-        self._traceable = False
+        self.traceable = False
       else:
         for name, y in outputs.items():
           convert(name, y, self._channels_first[name])

@@ -51,7 +51,8 @@ def as_model(module: Any) -> Model | None:
   @torch.no_grad()
   def call(images: Any) -> Any:
     nonlocal strict
-    x = torch.from_numpy(np.array(images)).movedim(-1, -3).to(like)
+    pixels = np.array(images, order='C')  # A turned view is in another order.
+    x = torch.from_numpy(pixels).movedim(-1, -3).to(like)
     try:
       output = run(x.contiguous() if strict else x)
     except RuntimeError as error:
