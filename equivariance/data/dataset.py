@@ -167,6 +167,7 @@ class Dataset:
       'number of pictures': len(self),
       'pixels': self.checksum,
       'split': checksum(self.split),
+      **({'masks': self.masks.checksum} if self.masks else {}),
       **{f'column {name}': checksum(v) for name, v in self.columns.items()},
     }
 

@@ -5,13 +5,16 @@ plus 0xRRGGBB. So black is 0 whether or not a file happens to hold a colour.
 """
 
 import dataclasses
+import functools
 import io
+import zlib
 from typing import Any
 
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
 from equivariance.data.source import Source
+from equivariance.data.workers import in_threads
 from equivariance.errors import InputError, listing
 from equivariance.pictures import PictureFormat
 
@@ -75,6 +78,19 @@ class Masks:
       return self._read(place)
     except InputError as error:
       raise InputError(f'{self._name(place)}: {error}') from error
+
+  @functools.cached_property
+  def checksum(self) -> int:
+    """Of every mask's class numbers. One that cannot be read counts as 0."""
+
+    def of_one(place: int) -> int:
+      try:
+        return zlib.crc32(self._read(place).astype('>i4').tobytes())
+      except InputError:
+        return 0
+
+    each = np.fromiter(in_threads(of_one, range(len(self))), '>u4')
+    return zlib.crc32(each.tobytes())
 
   def describe(self) -> list[str]:
     """Notes on the classes and the faults in masks spread over the source."""

@@ -92,6 +92,17 @@ def test_it_learns_and_is_exact(folder, results):
   assert 'value 255 are ignored' in page and 'masks are enlarged' in page
 
 
+def test_a_run_does_not_resume_on_corrected_masks(folder, results):
+  path = folder / 'data/masks/5.png'
+  before = path.read_bytes()
+  Image.fromarray(7 - disc(5)[1]).save(path)
+  try:
+    with pytest.raises(eq.InputError, match=r'other data.* differs in masks'):
+      eq.train_and_evaluate(tiny(folder, train__steps=101), folder / 'run')
+  finally:
+    path.write_bytes(before)
+
+
 def test_every_size_adds_its_own_ring(model):
   assert model.sizes == (12, 18, 24)
   x = noise(2, 24, 24, 1)
