@@ -55,6 +55,7 @@ _ADDED_BY_METHOD: dict[str, dict[str, Any]] = {
     'model.first_residual': 0,
     'augment.colour': 0.0,
     'augment.cutout': 0.0,
+    'train.optimizer': 'adamw',
   },
 }
 # The names by which version 1 gave a column its role. An earlier one won.

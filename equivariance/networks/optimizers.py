@@ -37,3 +37,25 @@ def adamw(
     weight_decay=train.weight_decay,
     mask=lambda params: jax.tree.map(lambda p: p.ndim > 1, params),
   )
+
+
+def muon(train: ConfigDict) -> optax.GradientTransformation:
+  """Muon for the kernels of 2-D convolutions, and `adamw` for all else.
+
+  Muon (Jordan et al., 2024) steps equally far in every direction of a kernel's
+  momentum. Its steps are scaled to AdamW's size, so the two share one rate.
+  """
+  kernel = optax.contrib.MuonDimensionNumbers((0, 1, 2), 3)
+  of_kernels = optax.contrib.muon(
+    schedule(train),
+    beta=0.9,
+    weight_decay=train.weight_decay,
+    muon_weight_dimension_numbers=lambda p: jax.tree.map(lambda _: kernel, p),
+    consistent_rms=0.2,
+  )
+  return optax.partition(
+    {'kernels': of_kernels, 'others': adamw(train)},
+    lambda params: jax.tree.map(
+      lambda p: 'kernels' if p.ndim == 4 else 'others', params
+    ),
+  )

@@ -17,7 +17,7 @@ def defaults() -> ConfigDict:
   """Every field of a scale config. docs/scale.md describes them."""
   return default_config(
     'scale',
-    train={'learning_rate': 1e-2, 'weight_decay': 0.03},
+    train={'learning_rate': 1e-2, 'weight_decay': 0.03, 'optimizer': 'adamw'},
     resolution={
       'min': 8,
       'max': 28,
@@ -110,6 +110,7 @@ def check(config: ConfigDict) -> None:
   for key in ('widths', 'taps', 'grids'):
     whole = all(isinstance(size, int) for size in config.model[key])
     require(config, f'model.{key}', whole, 'whole numbers')
+  require_one_of(config, 'train.optimizer', ('adamw', 'muon'))
   require(config, 'model.hidden', config.model.hidden > 0, 'positive')
   for key, most in (
     ('model.whiten', 4),

@@ -6,6 +6,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+import optax
 from etils import epath
 from ml_collections import ConfigDict
 
@@ -13,6 +14,7 @@ from equivariance import audit, data, files
 from equivariance.evaluators import classification
 from equivariance.figures import Figure
 from equivariance.method import Batch, Losses, Method, Variables
+from equivariance.networks import optimizers
 from equivariance.networks.variables import bind, collect
 from equivariance.pictures import PictureFormat
 from equivariance.scale import config as options
@@ -77,6 +79,11 @@ class ScaleMethod(Method):
     side = 2 * self.network.head_bands[-1 if whole else 0] + 1
     blank = jnp.zeros((1, side, side, self.facts['channels']))
     return collect({'network': self.network.init(key, blank)})
+
+  def optimizer(self, name: str) -> optax.GradientTransformation:
+    train = self.config.train
+    muon = train.optimizer == 'muon'
+    return optimizers.muon(train) if muon else optimizers.adamw(train)
 
   def losses(self, variables: Variables, batch: Batch) -> Losses:
     return band_losses(
