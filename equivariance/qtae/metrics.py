@@ -1,7 +1,7 @@
 """Scores a transforming auto-encoder on pairs of unseen instances."""
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import jax
@@ -31,12 +31,12 @@ def score(
   dataset: data.Dataset,
   partners: pairs.Partners,
   held_out: pairs.HoldOut,
-  tokens: np.ndarray | None = None,
+  tokens: Callable[[np.ndarray], np.ndarray] | None = None,
 ) -> dict[str, float]:
   """Each picture starts equally many pairs, which no seed of a run changes.
 
   Of a larger validation split, the same `_LEAST_PAIRS` pictures start one.
-  `tokens` are a backbone's for each picture, if the model reads those too.
+  `tokens` gives a backbone's for some rows, if the model reads those too.
   """
   first = np.tile(partners.rows, -(-_LEAST_PAIRS // len(partners.rows)))
   if dataset.split[first[0]] == 'val' and len(partners.rows) > _LEAST_PAIRS:
@@ -51,7 +51,7 @@ def score(
     poses, start, target = map_batches(draw, *given, numbers, sizes=(64,))
     change = poses[:, 1] - poses[:, 0]
     seen = [
-      (images,) if tokens is None else (images, tokens[own])
+      (images,) if tokens is None else (images, tokens(own))
       for images, own in (
         (start, rows[numbers, 0]),
         (target, rows[numbers, -1]),

@@ -21,6 +21,9 @@ class Features(NamedTuple):
   pooled: jax.Array
   maps: dict[int, jax.Array]
 
+  def stride_near(self, wanted: int) -> int:
+    return min(self.maps, key=lambda stride: abs(stride - wanted))
+
 
 class Network(nn.Module, kw_only=True):
   """Reads pictures (N, H, W, 3) of any size, on a scale of 0 to 1.

@@ -50,7 +50,8 @@ class FrozenChoice:
   def of(cls, section: ConfigDict, facts: Mapping[str, Any]) -> Self:
     module = backbones.find(section.name).module
     module = module.with_statistics(facts['input_statistics'])
-    return cls(module, section.name, section.weights, section.exact)
+    exact = section.get('exact', False)
+    return cls(module, section.name, section.weights, exact)
 
   @functools.cached_property
   def pretrained(self) -> dict[str, Any]:

@@ -161,20 +161,17 @@ def token_shape(network: Network) -> tuple[int, int]:
   """The stride and the depth of the tokens that a backbone would give."""
   start = functools.partial(network.init_with_output, method='features')
   blank = jax.ShapeDtypeStruct((1, 112, 112, 3), np.float32)
-  maps = jax.eval_shape(lambda x: start(jax.random.key(0), x)[0].maps, blank)
-  return _stride(maps), maps[_stride(maps)].shape[-1]
-
-
-def _stride(maps: Mapping[int, Any]) -> int:
-  return min(maps, key=lambda stride: abs(stride - _STRIDE))
+  found = jax.eval_shape(lambda x: start(jax.random.key(0), x)[0], blank)
+  stride = found.stride_near(_STRIDE)
+  return stride, found.maps[stride].shape[-1]
 
 
 def _tokens(
   backbone: Frozen, views: jax.Array, window: jax.Array
 ) -> tuple[jax.Array, jax.Array]:
   """The tokens (N, cells, D), and whether each shows its picture."""
-  maps = backbone(views).maps
-  tokens = maps[_stride(maps)]
+  found = backbone(views)
+  tokens = found.maps[found.stride_near(_STRIDE)]
   inside = windows.inside(window, tokens.shape[1])
   return tokens.reshape(*inside.shape, -1), inside
 

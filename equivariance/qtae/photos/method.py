@@ -142,9 +142,11 @@ class QtaePhotosMethod(QtaeMethod):
   def evaluate(
     self, model: Any, dataset: data.Dataset, split: str
   ) -> dict[str, float]:
-    seen = tokens.reduce(
-      model.basis, self._tokens.cached(model.backbone, dataset)
-    )
+    found = self._tokens.cached(model.backbone, dataset)
+
+    def seen(rows: np.ndarray) -> np.ndarray:
+      return tokens.reduce(model.basis, found[rows])
+
     partners = self._partners(dataset, split)
     return metrics.score(model, dataset, partners, self.held_out, seen)
 

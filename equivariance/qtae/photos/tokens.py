@@ -33,8 +33,8 @@ class Tokens:
   def __call__(self, backbone: Frozen, images: jax.Array) -> jax.Array:
     shape = (len(images), self.side, self.side, images.shape[3])
     images = jax.image.resize(images, shape, 'cubic')
-    maps = backbone(jnp.concatenate([images, images[:, :, ::-1]])).maps
-    both = maps[min(maps, key=lambda stride: abs(stride - _STRIDE))]
+    found = backbone(jnp.concatenate([images, images[:, :, ::-1]]))
+    both = found.maps[found.stride_near(_STRIDE)]
     return jnp.stack(jnp.split(both.astype(jnp.float16), 2), 1)
 
   def cached(self, backbone: Frozen, dataset: data.Dataset) -> np.ndarray:

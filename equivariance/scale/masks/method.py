@@ -20,9 +20,8 @@ from equivariance.errors import listing
 from equivariance.evaluators import segmentation
 from equivariance.figures import Figure
 from equivariance.method import Batch, Losses, Method, Variables
-from equivariance.networks import backbones
-from equivariance.networks.backbones import weights
-from equivariance.networks.backbones.frozen import Frozen, freeze
+from equivariance.networks.backbones.config import FrozenChoice
+from equivariance.networks.backbones.frozen import Frozen
 from equivariance.networks.variables import bind, collect
 from equivariance.pictures import PictureFormat
 from equivariance.scale.lift import redraw
@@ -49,10 +48,7 @@ class ScaleMasksMethod(Method):
     self.sizes = sizes_up_to(facts['size'])
     band = self.sizes[0 if self.lifted else -1]
     self.reading = Reading(band, config.backbone.size)
-    statistics = facts['input_statistics']
-    self.backbone = backbones.find(config.backbone.name).module.with_statistics(
-      statistics
-    )
+    self._backbone = FrozenChoice.of(config.backbone, facts)
 
   @classmethod
   def picture_format(cls, config: ConfigDict) -> PictureFormat:
@@ -65,14 +61,11 @@ class ScaleMasksMethod(Method):
     ignore = [] if config.masks.threshold else options.ignored(config)
     found = classes.survey(_with_classes(config, dataset), ignore)
     rows = dataset.rows('train') if 'train' in dataset.split else slice(None)
-    backbone = config.backbone
     return {
       'channels': dataset.channels,
       'classes': dataclasses.asdict(found),
       'size': options.top_size(config, dataset.sizes[rows]),
-      'input_statistics': weights.input_statistics(
-        backbone.name, backbone.weights
-      ),
+      **FrozenChoice.facts(config.backbone),
     }
 
   def examples(self, dataset: data.Dataset) -> data.Examples:
@@ -85,7 +78,7 @@ class ScaleMasksMethod(Method):
       ignored=self.classes.ignored,
     )
     features = functools.partial(
-      self._frozen(self.pretrained(), exact=False).cached,
+      self._backbone.freeze(self.pretrained()).cached,
       reading=views.Halved(self.reading),
       tag=f'masks {self.reading}',
     )
@@ -106,20 +99,12 @@ class ScaleMasksMethod(Method):
 
   def init(self, key: jax.Array) -> Variables:
     blank = jnp.zeros((1, *[self.sizes[-1]] * 2, self.facts['channels']))
-    colour = jnp.zeros((1, *[self.reading.side] * 2, 3))
-    variables = {'frozen': {'backbone': self.backbone.init(key, colour)}}
-    maps = self.reading(self._frozen(variables), blank)
-    decoder = self._decoder().init(key, maps, blank)
-    return variables | collect({'decoder': decoder})
+    shape = self._backbone.shape_of(self.reading, blank.shape[1:3])
+    decoder = self._decoder().init(key, jnp.zeros((1, *shape)), blank)
+    return self._backbone.blank() | collect({'decoder': decoder})
 
   def pretrained(self) -> Variables:
-    return self._pretrained
-
-  @functools.cached_property
-  def _pretrained(self) -> Variables:
-    backbone = self.config.backbone
-    _, found = weights.pretrained_backbone(backbone.name, backbone.weights)
-    return {'frozen': {'backbone': found}}
+    return self._backbone.pretrained
 
   def losses(self, variables: Variables, batch: Batch) -> Losses:
     loss, terms = mask_loss(
@@ -221,14 +206,13 @@ class ScaleMasksMethod(Method):
       dtype,
     )
 
-  def _frozen(self, variables: Variables, exact: bool = True) -> Frozen:
-    return freeze(self.backbone, variables['frozen']['backbone'], exact=exact)
-
   def _networks(
     self, variables: Variables
   ) -> tuple[Decoder, Reading, Frozen, Variables]:
     own = {'params': variables['params']['decoder']}
-    return self._decoder(), self.reading, self._frozen(variables), own
+    # Logits are promised to be exact, so only training may round.
+    exact = dataclasses.replace(self._backbone, exact=True)
+    return self._decoder(), self.reading, exact.freeze(variables), own
 
 
 def _with_classes(config: ConfigDict, dataset: data.Dataset) -> data.Dataset:
