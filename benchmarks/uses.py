@@ -21,31 +21,39 @@ from equivariance.transforms import downsample
 # One picture, and a count and a size that nothing was tuned to.
 COUNTS, SIDE, APPLIED = (1, 300), 30, 100
 # A model slower than this on one picture gets only a few.
-SLOW_SECONDS, FEW = 0.06, 4
+SLOW_SECONDS, FEW = 0.06, 16
 
 
 def uses(method, model, images):
   sets = np.array_split(images, -(-len(images) // 12))
-  return {
-    'scale': {
-      'predict': lambda: model.predict(images),
-      'features': lambda: model.features(images),
-    },
-    'qtae': {
-      'transform': lambda: model.transform(images, rotation=20),
+  classifier = {
+    'predict': lambda: model.predict(images),
+    'features': lambda: model.features(images),
+  }
+  parts = {
+    'landmarks': lambda: model.landmarks(images),
+    'parts': lambda: model.parts(images),
+    'transfer': lambda: model.transfer(images, images[::-1]),
+  }
+  if method.startswith('qtae'):
+    factor = model.network.space.factors[0].name
+    return {
+      'transform': lambda: model.transform(images, **{factor: 20}),
       'relative_pose': lambda: model.relative_pose(images, images[::-1]),
-      'sweep': lambda: model.sweep(images, 'rotation'),
-    },
+      'sweep': lambda: model.sweep(images, factor),
+    }
+  return {
+    'scale': classifier,
+    'scale.photos': classifier,
+    'scale.masks': {'segment': lambda: model.segment(images, warn=False)},
     'cyclic': {
       'encode': lambda: model.encode(images),
       'swap': lambda: model.swap(images, model.class_names[0]),
       'sample': lambda: model.sample(model.class_names[0], len(images)),
     },
-    'parts': {
-      'landmarks': lambda: model.landmarks(images),
-      'parts': lambda: model.parts(images),
-      'transfer': lambda: model.transfer(images, images[::-1]),
-    },
+    'cyclic.features': {'erase': lambda: model.erase(images)},
+    'parts': parts,
+    'parts.photos': parts,
     'views': {'predict, in sets of 12 views,': lambda: model.predict(sets)},
   }[method]
 
@@ -81,7 +89,7 @@ def main(name, *changes):
     for label, use in uses(kind, model, images[:count]).items():
       taken = timing.show(f'{label} of {len(images[:count])}', use, repeats=2)
     images = images[:FEW] if count == 1 and taken > SLOW_SECONDS else images
-  if getattr(model, 'confidence', 1) < 1:
+  if kind == 'scale' and model.confidence < 1:
     budget(method, model)
   print(f'  peak memory: {timing.peak_gigabytes():.2f} GB')
   with tempfile.TemporaryDirectory() as scratch:

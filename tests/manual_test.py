@@ -91,11 +91,11 @@ def test_the_readmes_figures_are_those_of_the_results():
   lines = section.partition('\n## ')[0].splitlines()
   rows = [line for line in lines if line.startswith('| `')]
   assert len(rows) >= len(tiny.METHODS)
-  results = (ROOT / 'docs/results.md').read_text().splitlines()
+  parts = re.split('\n#+ ', (ROOT / 'docs/results.md').read_text())
   for row in rows:
     config = row.split()[1]
-    theirs = ' '.join(line for line in results if config in line)
-    assert numbers(row) <= numbers(theirs), config
+    theirs = [numbers(part) for part in parts if config in part]
+    assert any(numbers(row) <= found for found in theirs), config
   prose = ' '.join(line for line in lines if not line.startswith('|'))
   speeds = (ROOT / 'docs/speed.md').read_text()
   for ratio in re.findall(r'[\d.]+x', prose):

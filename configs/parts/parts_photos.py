@@ -5,7 +5,7 @@
 
 On 5,902 birds of CUB it takes 880 CPU seconds of an AMD EPYC (Zen 2), half of
 them to score the test pictures. Its landmark_error is 5.51% of the side, where
-the mean shape's is 25.7%. docs/parts_photos.md has more.
+the mean shape's is 25.7%. docs/results.md has more.
 """
 
 from ml_collections import ConfigDict

@@ -4,7 +4,7 @@
     --config.data.source=objects/
 
 One core of an AMD EPYC (Zen 3), 9 CPU minutes with rendering, on 3,200 point
-clouds in 40 classes: accuracy 0.808. docs/views.md has more.
+clouds in 40 classes: accuracy 0.808. docs/results.md has more.
 """
 
 from ml_collections import ConfigDict
