@@ -77,7 +77,7 @@ setup(
       'import-linter>=2.18',
       'ipywidgets>=8.1.9',
       'mypy>=2.5',
-      'myst-parser>=5.2.1',
+      'myst-parser>=5.3',
       'openpyxl>=3.1.5',
       'ott-jax>=0.6',
       'pytest>=9.2',

@@ -235,7 +235,7 @@ def plots(
     f'({np.exp(chances[i]):.0%})'
     for i in worst
   ]
-  note = f'The surest of {len(wrong):,} wrong answers. Check their labels too.'
+  note = f'The surest mistakes, of {len(wrong):,} in all. Check the labels too.'
   return [*found, Grid('Worst mistakes', note, [pictures], (), titles)]
 
 

@@ -103,6 +103,7 @@ def _curves(metrics: Sequence[Mapping[str, float]]) -> list[Lines]:
       name,
     )
     for name, splits in points.items()
+    if max(map(len, splits.values())) > 1  # One point is no curve.
   ]
 
 
