@@ -21,7 +21,7 @@ FUNCTIONS = {
   'equivariance.data.loading': {'load': 'reading'},
   'equivariance.inference.saved_model': {'read': 'reading'},
   'equivariance.training.loop': {'train': 'steps'},
-  'equivariance.report.pages': {'_render': 'report'},
+  'equivariance.report.pages': {'render': 'report'},
 }
 # Likewise for the methods of any class in these modules.
 METHODS = {
