@@ -16,6 +16,7 @@ from equivariance.data import features
 from equivariance.networks import hardware
 from equivariance.networks.backbones.backbone import Features, Network
 from equivariance.networks.batching import map_batches
+from equivariance.networks.programs import Program
 from equivariance.transforms.inputs import as_batch
 
 # Raise it when a network's answers change, so that no cached ones are used.
@@ -127,6 +128,6 @@ def freeze(
   return Frozen(module, exact, jax.device_put(variables))
 
 
-@functools.partial(jax.jit, static_argnums=0)
+@Program
 def _read(reading: Reading, backbone: Frozen, images: jax.Array) -> Any:
   return reading(backbone, images)

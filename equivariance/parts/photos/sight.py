@@ -21,6 +21,7 @@ from equivariance.data import features
 from equivariance.networks.backbones.backbone import Network
 from equivariance.networks.backbones.frozen import Frozen
 from equivariance.networks.batching import map_batches
+from equivariance.networks.programs import Program
 from equivariance.parts.photos import subject, windows
 
 type Sight = dict[str, Any]
@@ -217,7 +218,7 @@ def _closer(
   return windows.within(window, inner), inner[:, 0, 0] < _SMALL
 
 
-@functools.partial(jax.jit, static_argnums=0)
+@Program
 def _glance(
   side: int,
   backbone: Frozen,

@@ -11,6 +11,7 @@ from PIL import Image
 
 from equivariance.networks.backbones.frozen import Frozen
 from equivariance.networks.batching import map_batches
+from equivariance.networks.programs import Program
 from equivariance.pictures import PictureFormat, Pictures, as_pictures, sizes_of
 from equivariance.scale.masks.classes import Classes
 from equivariance.scale.masks.networks import Decoder, Reading, sizes_up_to
@@ -89,7 +90,7 @@ class MaskModel:
       yield from map_batches(self._run, prepared, sizes=(at_once,))
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1))
+@functools.partial(Program, static=2)
 def top_logits(
   decoder: Decoder,
   reading: Reading,

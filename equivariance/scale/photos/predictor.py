@@ -17,6 +17,7 @@ from equivariance.method import Variables
 from equivariance.networks.backbones.backbone import Network
 from equivariance.networks.backbones.frozen import Frozen, freeze
 from equivariance.networks.batching import map_batches
+from equivariance.networks.programs import Program
 from equivariance.scale.bands import band_of
 from equivariance.scale.lift import lift, redraw
 from equivariance.scale.photos import evidence, reading
@@ -200,6 +201,6 @@ class PhotosModel:
     return np.concatenate(found)
 
 
-@functools.partial(jax.jit, static_argnums=0)
+@Program
 def _votes(head: Head, variables: Variables, vectors: jax.Array) -> Any:
   return head.apply(variables, vectors)

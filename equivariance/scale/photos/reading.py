@@ -12,6 +12,7 @@ from PIL import Image
 from equivariance.networks.backbones.backbone import Features
 from equivariance.networks.backbones.frozen import Frozen
 from equivariance.networks.batching import map_batches
+from equivariance.networks.programs import Program
 from equivariance.scale.bands import band_of
 from equivariance.transforms.resample import resampling_matrix
 
@@ -95,14 +96,10 @@ def vectors(
   batch: int = 0,
 ) -> np.ndarray:
   """`describe` for any number of square pictures, in batches of `batch`."""
-
-  def run(pictures: np.ndarray, held: np.ndarray) -> jax.Array:
-    # The pictures that pad a batch have the resolution 0.
-    lens = lenses(pictures.shape[1], np.maximum(held, 1), band)
-    return _describe(backbone, pictures, lens, lens)
-
+  lens = lenses(canvases.shape[1], resolutions, band)
   sizes = (batch,) if batch else (1, *backbone.module.batch_sizes(band.side))
-  return map_batches(run, canvases, resolutions, sizes=sizes)
+  run = functools.partial(_describe, backbone)
+  return map_batches(run, canvases, lens, lens, sizes=sizes)
 
 
 def maps(backbone: Frozen, pictures: np.ndarray, side: int) -> np.ndarray:
@@ -131,7 +128,7 @@ def _main_map(found: Features) -> jax.Array:
   return found.maps[max(s for s in found.maps if s <= _COARSEST_STRIDE)]
 
 
-_describe = jax.jit(describe)
+_describe = Program(describe, static=0)
 
 
 @jax.jit
