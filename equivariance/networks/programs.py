@@ -142,7 +142,8 @@ def _from_cache(
   with contextlib.suppress(AttributeError, TypeError, *_UNREADABLE):
     constants = io.BytesIO()
     np.savez(constants, *lowered._lowering.const_args)
-    executable = lowered.compile().runtime_executable()
+    with _without_jaxs_cache():
+      executable = lowered.compile().runtime_executable()
     code = executable.client.serialize_executable(executable)
     contents = code, constants.getvalue(), outputs.encode()
     run = _load(*contents)
@@ -152,6 +153,17 @@ def _from_cache(
       cache.write(path, {name: [content] for name, content in members})
     return run
   return None
+
+
+@contextlib.contextmanager
+def _without_jaxs_cache() -> Iterator[None]:
+  """An executable that comes from it loses its code when it is saved again."""
+  was = jax.config.values['jax_enable_compilation_cache']
+  try:
+    jax.config.update('jax_enable_compilation_cache', False)
+    yield
+  finally:
+    jax.config.update('jax_enable_compilation_cache', was)
 
 
 def _load(code: bytes, constants: bytes, outputs: bytes) -> Callable[..., Any]:

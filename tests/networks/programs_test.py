@@ -52,6 +52,21 @@ def test_whatever_shapes_a_program_is_in_its_key(traces):
   assert len(traces) == 5
 
 
+def test_a_program_that_jaxs_cache_holds_is_kept_too(traces):
+  setting = 'jax_persistent_cache_min_compile_time_secs'
+  was = jax.config.values[setting]
+  jax.config.update(setting, 0)
+  try:
+    look_up(traces)(7, {'bias': 0.0}, X)
+  finally:
+    jax.config.update(setting, was)
+  with programs.kept('model'):
+    for _ in range(2):
+      found = look_up(traces)(7, {'bias': 0.0}, X)
+      np.testing.assert_array_equal(found['a'], 7 * X)
+  assert len(traces) == 2
+
+
 def test_a_damaged_program_is_made_again(traces):
   with programs.kept('model'):
     look_up(traces)(2, {'bias': 0.0}, X)
