@@ -72,7 +72,7 @@ def pose_figures(
     changes, chances = found['distribution'][factor.name]
     figures.append(
       Heatmap(
-        f'Pose read from {dataset.names[start]}',
+        f'Pose read from picture {dataset.names[start]}',
         'The probabilities for an object of the sweeps. The diagonal is right, '
         'a second line shows two like sides, and a haze a round object.',
         chances,
