@@ -3,7 +3,7 @@
   equivariance train --config=scale_stl10_small --workdir=DIR \
     --config.data.source=stl10_binary/
 
-One core of an AMD EPYC (Zen 2), 58 minutes: accuracy 0.799.
+One core of a 2 GHz Intel Xeon, 68 CPU minutes: accuracy 0.813.
 """
 
 from ml_collections import ConfigDict
@@ -46,6 +46,10 @@ def get_config() -> ConfigDict:
     cutout=0.3,
   )
   config.train.update(
-    steps=5000, learning_rate=6e-3, weight_decay=0.2, validations=1
+    optimizer='muon',
+    steps=3800,
+    learning_rate=6e-3,
+    weight_decay=0.2,
+    validations=1,
   )
   return config
